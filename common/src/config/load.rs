@@ -1,0 +1,262 @@
+//! Finding, reading and checking the config file.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde::Deserialize;
+
+use super::{Config, NodeConfig, SOCKET};
+use crate::Name;
+use crate::cluster::PartitionSettings;
+use crate::text::nearest;
+use crate::value::{Indices, Span};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {message}", path.display(), line.map_or(String::new(), |line| format!(", line {line}")))]
+pub struct ConfigError {
+    path: PathBuf,
+    line: Option<usize>,
+    message: String,
+}
+
+/// `$ROTA_CONF`, or the usual place.
+pub fn path() -> PathBuf {
+    env::var_os("ROTA_CONF")
+        .filter(|path| !path.is_empty())
+        .map_or("/etc/rota/rota.toml".into(), PathBuf::from)
+}
+
+/// The one setting that commands need. They do not pay for parsing a large cluster's tables.
+pub fn command_socket() -> Result<PathBuf, ConfigError> {
+    #[derive(Deserialize)]
+    struct Head {
+        socket: Option<PathBuf>,
+    }
+    let path = path();
+    let text = match read(&path) {
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound && env::var_os("ROTA_CONF").is_none() =>
+        {
+            String::new()
+        }
+        text => text.map_err(|error| unreadable(&path, &error))?,
+    };
+    match toml::from_str::<Head>(text.split("\n[").next().unwrap_or_default()) {
+        Ok(head) => Ok(head.socket.unwrap_or_else(|| SOCKET.into())),
+        Err(_) => Config::parse(&text, &path).map(|config| config.socket),
+    }
+}
+
+/// Comments may be in any encoding.
+fn read(path: &Path) -> io::Result<String> {
+    fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
+    ConfigError {
+        path: path.into(),
+        line: None,
+        message: format!("cannot read the config: {error}"),
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(&read(path).map_err(|error| unreadable(path, &error))?, path)
+    }
+
+    /// `path` is only for messages.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        let config: Self = toml::from_str(text).map_err(|error| ConfigError {
+            path: path.into(),
+            line: error
+                .span()
+                .map(|span| 1 + text.bytes().take(span.start).filter(|&b| b == b'\n').count()),
+            message: unknown_key(error.message()).unwrap_or_else(|| error.message().into()),
+        })?;
+        config.check().map_err(|message| ConfigError { path: path.into(), line: None, message })?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        check_name("cluster", &self.cluster)?;
+        require(self.node_timeout >= Span::from_seconds(1), || {
+            "node_timeout must be at least 1s".into()
+        })?;
+        require(self.hooks.health_check_interval > Span(0), || {
+            "health_check_interval must be above 0".into()
+        })?;
+        require(self.max_array_size <= Indices::HIGHEST + 1, || {
+            format!("max_array_size must be at most {}", Indices::HIGHEST + 1)
+        })?;
+        for hook in
+            [&self.hooks.prolog, &self.hooks.epilog, &self.hooks.health_check].into_iter().flatten()
+        {
+            require(hook.is_absolute(), || {
+                format!("hook {} needs an absolute path", hook.display())
+            })?;
+        }
+        let mut nodes = HashSet::new();
+        for group in &self.nodes {
+            group.check().map_err(|fault| format!("node {}: {fault}", group.names))?;
+            for name in group.names.iter() {
+                check_name("node", name)?;
+                require(nodes.insert(name), || {
+                    format!("node {name} is in more than one [[node]]")
+                })?;
+            }
+        }
+        let mut partitions = HashSet::new();
+        for partition in &self.partitions {
+            let name = &partition.name;
+            require(partitions.insert(name), || format!("there are two partitions named {name}"))?;
+            require(partition.nodes.is_some(), || {
+                format!("partition {name} needs `nodes`, a host list or \"ALL\"")
+            })?;
+            partition.check(|node| nodes.contains(node))?;
+        }
+        let defaults = self.partitions.iter().filter(|partition| partition.default == Some(true));
+        match defaults.map(|partition| &partition.name).collect::<Vec<_>>()[..] {
+            [a, b, ..] => Err(format!("partitions {a} and {b} are both the default")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl NodeConfig {
+    /// A job's GPUs are listed one by one.
+    const MOST_GPUS: u64 = 1024;
+
+    fn check(&self) -> Result<(), String> {
+        require(!self.names.is_empty(), || "`names` is empty".into())?;
+        let sizes = [self.cpus, self.sockets, self.threads_per_core];
+        require(
+            !sizes.contains(&Some(0)) && self.memory.is_none_or(|memory| memory.0 > 0),
+            || {
+                "cpus, sockets, threads_per_core and memory must be above 0; leave one out to have it detected".into()
+            },
+        )?;
+        let (sockets, threads) = (self.sockets.unwrap_or(1), self.threads_per_core.unwrap_or(1));
+        if let Some(cpus) =
+            self.cpus.filter(|cpus| !cpus.is_multiple_of(sockets.saturating_mul(threads)))
+        {
+            return Err(format!(
+                "{cpus} CPUs do not divide into {sockets} sockets with {threads} threads for each core"
+            ));
+        }
+        let gpus = self.gres.iter().flatten().filter(|gres| gres.is_gpu());
+        require(
+            gpus.fold(0, |sum, gres| gres.count.saturating_add(sum)) <= Self::MOST_GPUS,
+            || format!("a node can have at most {} GPUs", Self::MOST_GPUS),
+        )?;
+        self.features.iter().try_for_each(|feature| check_name("feature", feature))
+    }
+}
+
+impl PartitionSettings {
+    pub fn check(&self, is_node: impl Fn(&Name) -> bool) -> Result<(), String> {
+        let name = &self.name;
+        check_name("partition", name)?;
+        if let Some(node) = self
+            .nodes
+            .iter()
+            .flat_map(|nodes| nodes.iter())
+            .find(|node| *node != "ALL" && !is_node(node))
+        {
+            return Err(format!("partition {name} names node {node}, which is in no [[node]]"));
+        }
+        if let Some((default, max)) =
+            self.default_time.zip(self.max_time).filter(|(default, max)| default > max)
+        {
+            return Err(format!(
+                "partition {name} has a default time of {default}, over its maximum of {max}"
+            ));
+        }
+        match self.min_nodes.zip(self.max_nodes) {
+            Some((min, max)) if min > max => {
+                Err(format!("partition {name} has min_nodes {min}, over max_nodes {max}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(complaint()) }
+}
+
+/// Names end up in lists, expressions and file names.
+fn check_name(what: &str, name: &str) -> Result<(), String> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+=:".contains(c));
+    require(plain && !name.is_empty() && !name.starts_with('.'), || {
+        format!("{name:?} cannot name a {what}: use letters, digits and -_.+=:")
+    })
+}
+
+/// Rewrites serde's "unknown field `x`, expected one of `a`, `b`".
+fn unknown_key(message: &str) -> Option<String> {
+    let mut quoted = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2);
+    let key = quoted.next()?;
+    Some(match nearest(key, quoted.clone()) {
+        Some(known) => format!("unknown key `{key}`; did you mean `{known}`?"),
+        None => {
+            format!("unknown key `{key}`; the keys here are {}", crate::text::join(quoted, ", "))
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Memory;
+
+    fn parse(text: &str) -> Result<Config, String> {
+        Config::parse(text, Path::new("rota.toml")).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn values_are_written_as_people_write_them() {
+        let config = parse(
+            "kill_wait = '2s'\n[[node]]\nnames = 'n[1-2]'\nmemory = '4G'\ngres = ['gpu:a100:2']",
+        )
+        .unwrap();
+        assert_eq!((config.kill_wait, config.nodes[0].memory), (Span(2000), Some(Memory(4096))));
+        assert_eq!(crate::wire::frame::Packed::new(&config).open().unwrap(), config);
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_line_and_the_nearest_key() {
+        let error = parse("[[node]]\nnames = 'n1'\nmemroy = '4G'").unwrap_err();
+        assert_eq!(error, "rota.toml, line 3: unknown key `memroy`; did you mean `memory`?");
+    }
+
+    #[test]
+    fn contradictions_are_named() {
+        let cases = [
+            ("[[partition]]\nname = 'p'\nnodes = 'n9'", "names node n9"),
+            ("[[node]]\nnames = 'n1,n1'", "n1 is in more than one"),
+            ("[[node]]\nnames = 'n1'\ncpus = 3\nsockets = 2", "3 CPUs do not divide"),
+            ("kill_wait = 5", "line 1: `5` is not a length of time"),
+        ];
+        for (text, expected) in cases {
+            let error = parse(text).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_controller_may_have_a_port() {
+        for (controller, address) in [
+            ("head", ("head", 6817)),
+            ("head:7", ("head", 7)),
+            ("[::1]:7", ("::1", 7)),
+            ("::1", ("::1", 6817)),
+        ] {
+            assert_eq!(
+                Config { controller: controller.into(), ..Config::default() }.controller_address(),
+                address
+            );
+        }
+    }
+}

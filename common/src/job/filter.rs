@@ -1,0 +1,79 @@
+//! Choosing jobs, for listings, history and bulk changes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Job, JobState};
+use crate::Name;
+use crate::id::JobRef;
+use crate::value::{HostList, Indices};
+
+/// A job must match every list that is not empty.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobFilter {
+    pub jobs: Vec<JobRef>,
+    pub users: Vec<u32>,
+    pub groups: Vec<u32>,
+    pub names: Vec<Name>,
+    pub partitions: Vec<Name>,
+    pub states: Vec<JobState>,
+    pub accounts: Vec<Name>,
+    pub qos: Vec<Name>,
+    pub reservations: Vec<Name>,
+    pub wckeys: Vec<Name>,
+    pub licenses: Vec<Name>,
+    pub nodes: HostList,
+}
+
+impl JobFilter {
+    pub fn job(job: impl Into<JobRef>) -> Self {
+        Self { jobs: vec![job.into()], ..Self::default() }
+    }
+
+    pub fn matches(&self, job: &Job) -> bool {
+        (self.jobs.is_empty() || self.jobs.iter().any(|named| names(named, job)))
+            && self.matches_apart_from_id(job)
+    }
+
+    pub fn matches_apart_from_id(&self, job: &Job) -> bool {
+        fn among<'a, T: PartialEq + 'a>(
+            wanted: &[T],
+            values: impl IntoIterator<Item = &'a T>,
+        ) -> bool {
+            wanted.is_empty() || values.into_iter().any(|value| wanted.contains(value))
+        }
+        let spec = &job.spec;
+        among(&self.states, [&job.state])
+            && among(&self.users, [&job.owner.uid])
+            && among(&self.groups, [&job.owner.gid])
+            && among(&self.names, [&spec.name])
+            && among(&self.partitions, job.partitions())
+            && among(&self.accounts, &spec.account)
+            && among(&self.qos, &spec.qos)
+            && among(&self.reservations, &spec.reservation)
+            && among(&self.wckeys, &spec.wckey)
+            && among(&self.licenses, spec.resources.licenses.iter().map(|license| &license.name))
+            && among(&self.nodes, job.shares().iter().map(|share| &share.node))
+    }
+
+    /// Those of a matching job's folded tasks that were asked for, if that is not all of them.
+    pub fn narrow(&self, job: &Job) -> Option<Indices> {
+        let folded = job.folded.as_ref()?;
+        let mut asked = Vec::new();
+        for named in self.jobs.iter().filter(|named| names(named, job)) {
+            asked.extend(named.tasks.as_ref()?.intersection(folded).iter());
+        }
+        Some(Indices::from_iter(asked))
+            .filter(|asked| !asked.is_empty() && asked.len() < folded.len())
+    }
+}
+
+fn names(named: &JobRef, job: &Job) -> bool {
+    let array = job.array.filter(|array| array.id == named.id);
+    match (&named.tasks, array, &job.folded) {
+        (None, ..) => job.id == named.id || array.is_some(),
+        (Some(_), None, _) => false,
+        (Some(tasks), Some(_), Some(folded)) => !tasks.intersection(folded).is_empty(),
+        (Some(tasks), Some(array), None) => array.index.is_some_and(|index| tasks.contains(index)),
+    }
+}

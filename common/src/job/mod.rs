@@ -1,0 +1,21 @@
+//! Jobs: what a user asks for, and the record of what became of it.
+
+mod allocation;
+mod filter;
+mod patch;
+mod pattern;
+mod record;
+mod resources;
+mod spec;
+mod state;
+
+pub use allocation::{Allocation, GresShare, Layout, Share};
+pub use filter::JobFilter;
+pub use patch::{JobPatch, TimeChange};
+pub use pattern::{FilePattern, PatternValues};
+pub use record::{ArrayMember, ArrayProgress, End, Job, JobView, Owner, Run};
+pub use resources::{GresRequest, MemoryRequest, NodeCount, Per, Resources, Sharing};
+pub use spec::{
+    Context, JobKind, JobSpec, Mail, MailEvent, Payload, ResourceLimit, Streams, Warning,
+};
+pub use state::{Cause, Exit, Hold, JobState, Reason};

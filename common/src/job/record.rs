@@ -1,0 +1,181 @@
+//! The record of a job: the same in the controller's memory, its database and its listings.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Exit, Hold, JobSpec, JobState, PatternValues, Reason, Share};
+use crate::Name;
+use crate::id::{BlobId, JobId, RunId};
+use crate::value::{Dependency, HostList, Indices, Span, TimeLimit, Timestamp};
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub attempt: u32,
+    pub owner: Arc<Owner>,
+    pub spec: Arc<JobSpec>,
+    pub state: JobState,
+    pub submitted: Timestamp,
+    /// Since when nothing but the queue has kept it from starting.
+    pub eligible: Option<Timestamp>,
+    /// With the partition's default applied.
+    pub time_limit: TimeLimit,
+    pub hold: Option<Hold>,
+    /// What is still awaited.
+    pub dependency: Option<Box<Dependency>>,
+    /// The dependency as it was given.
+    pub dependency_text: Option<Box<str>>,
+    pub array: Option<ArrayMember>,
+    /// Tasks of an array that have no record of their own: they wait, or were cancelled, together.
+    /// The record with the array's id holds the waiting ones, and becomes the last of them.
+    pub folded: Option<Box<Indices>>,
+    /// On the record with the array's id.
+    pub progress: Option<Box<ArrayProgress>>,
+    /// A batch job's script. It stays for the history.
+    pub script: Option<BlobId>,
+    /// A batch job's [`Context`](super::Context). It is dropped once the job cannot be requeued.
+    pub context: Option<BlobId>,
+    pub arguments: Option<Box<[crate::Bytes]>>,
+    pub run: Option<Box<Run>>,
+    pub end: Option<Box<End>>,
+}
+
+/// A user, as the submitting host's kernel and name service gave it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+    pub user: Name,
+    pub group: Name,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArrayMember {
+    pub id: JobId,
+    /// None while the record stands for its `folded` tasks.
+    pub index: Option<u32>,
+    pub min: u32,
+    pub max: u32,
+    pub step: u32,
+    pub count: u32,
+}
+
+/// The array as a whole. The records of ended tasks may have left memory, so this sums them up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ArrayProgress {
+    pub throttle: Option<u32>,
+    /// Tasks that have started, or ended without starting.
+    pub started: u32,
+    pub ended: u32,
+    /// Ended tasks that are not COMPLETED.
+    pub failed: u32,
+    pub worst_exit: Exit,
+}
+
+/// A started attempt.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub partition: Name,
+    pub started: Timestamp,
+    pub shares: Vec<Share>,
+    /// Nodes that the job no longer holds: they are done with it, or were lost.
+    pub released: Vec<Name>,
+    pub next_step: u32,
+    pub next_hidden_step: u32,
+    /// The worst exit of its numbered steps.
+    pub derived_exit: Exit,
+    pub suspended_since: Option<Timestamp>,
+    /// Earlier suspensions, which do not count against the time limit.
+    pub suspended_for: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub at: Timestamp,
+    pub cause: Cause,
+    pub exit: Exit,
+    /// The job goes back to the queue once its nodes have released it.
+    pub requeue: bool,
+}
+
+/// A job in a listing, with what the controller works out on reading.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobView {
+    pub job: Job,
+    pub reason: Reason,
+    /// 0 when held.
+    pub priority: u32,
+    /// The highest tier among its partitions, which goes before priority.
+    pub tier: u32,
+}
+
+impl Job {
+    pub fn run_id(&self) -> RunId {
+        RunId { job: self.id, attempt: self.attempt }
+    }
+
+    /// As `squeue` and `sacct` show it: `12`, `12_3` or `12_[4-9%2]`.
+    pub fn display_id(&self) -> String {
+        match (self.array, self.array_tasks()) {
+            (Some(array), Some(tasks)) if self.folded.is_some() => {
+                format!("{}_[{tasks}]", array.id)
+            }
+            (Some(array), Some(task)) => format!("{}_{task}", array.id),
+            _ => self.id.to_string(),
+        }
+    }
+
+    /// `3` or `4-9%2`.
+    pub fn array_tasks(&self) -> Option<String> {
+        match (&self.folded, self.progress.as_ref().and_then(|progress| progress.throttle)) {
+            (Some(tasks), Some(throttle)) => Some(format!("{tasks}%{throttle}")),
+            (Some(tasks), None) => Some(tasks.to_string()),
+            (None, _) => self.array?.index.map(|index| index.to_string()),
+        }
+    }
+
+    /// Where it runs or ran, or else all that it may use.
+    pub fn partitions(&self) -> &[Name] {
+        self.run.as_ref().map_or(&self.spec.partitions, |run| std::slice::from_ref(&run.partition))
+    }
+
+    pub fn shares(&self) -> &[Share] {
+        self.run.as_ref().map_or(&[], |run| &run.shares)
+    }
+
+    pub fn nodes(&self) -> HostList {
+        self.shares().iter().map(|share| share.node.clone()).collect()
+    }
+
+    pub fn exit(&self) -> Exit {
+        self.end.as_ref().map(|end| end.exit).unwrap_or_default()
+    }
+
+    /// Run time so far, without suspensions.
+    pub fn elapsed(&self, now: Timestamp) -> Span {
+        let Some(run) = &self.run else { return Span(0) };
+        let until = run.suspended_since.or(self.end.as_ref().map(|end| end.at)).unwrap_or(now);
+        until - run.started - run.suspended_for
+    }
+
+    /// None without a limit.
+    pub fn time_left(&self, now: Timestamp) -> Option<Span> {
+        Some(self.time_limit.span()? - self.elapsed(now))
+    }
+
+    /// For the names of the batch script's files.
+    pub fn pattern_values(&self) -> PatternValues<'_> {
+        PatternValues {
+            job: self.id,
+            array: self.array,
+            job_name: &self.spec.name,
+            user: &self.owner.user,
+            node: self.shares().first().map(|share| share.node.as_str()),
+            ..PatternValues::default()
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What a job or a step asks for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::{Constraint, Gres, HostList, License, Memory};
+
+/// Only what the user gave is set. Jobs with equal resources fit in the same places.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Resources {
+    pub tasks: Option<u32>,
+    pub nodes: Option<NodeCount>,
+    /// Exact without `tasks`, and a ceiling with it.
+    pub tasks_per_node: Option<u32>,
+    pub cpus_per_task: Option<u32>,
+    pub min_cpus_per_node: Option<u32>,
+    pub memory: Option<MemoryRequest>,
+    pub gres: Vec<GresRequest>,
+    pub cpus_per_gpu: Option<u32>,
+    pub tasks_per_gpu: Option<u32>,
+    pub licenses: Vec<License>,
+    pub constraint: Option<Box<Constraint>>,
+    /// Used in place of `constraint` if the job can start at once that way.
+    pub prefer: Option<Box<Constraint>>,
+    /// Nodes that it must have.
+    pub include: HostList,
+    pub exclude: HostList,
+    pub sharing: Sharing,
+    /// One task's CPUs on each node, however many tasks run there.
+    pub overcommit: bool,
+    /// As many nodes as possible, with the tasks dealt evenly.
+    pub spread: bool,
+    /// Only nodes with at least so many.
+    pub sockets_per_node: Option<u32>,
+    /// Only nodes with at least so many.
+    pub cores_per_socket: Option<u32>,
+    /// Use only so many threads of each core; the others stay idle and are charged to the job.
+    pub threads_per_core: Option<u32>,
+    /// A ceiling.
+    pub tasks_per_socket: Option<u32>,
+    /// A ceiling.
+    pub tasks_per_core: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NodeCount {
+    pub min: u32,
+    pub max: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum MemoryRequest {
+    /// Zero means all that the node has.
+    PerNode(Memory),
+    PerCpu(Memory),
+    PerGpu(Memory),
+    PerTask(Memory),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GresRequest {
+    pub gres: Gres,
+    pub per: Per,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Per {
+    /// `--gpus`
+    Job,
+    /// `--gres`, `--gpus-per-node`
+    Node,
+    /// `--gpus-per-socket`, which needs `sockets_per_node`.
+    Socket,
+    /// `--gpus-per-task`
+    Task,
+}
+
+/// Which other jobs may use the same nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sharing {
+    #[default]
+    Anyone,
+    /// `--exclusive=user`
+    SameUser,
+    /// `--exclusive`: the job gets every CPU and generic resource of its nodes.
+    Nobody,
+}
+
+impl NodeCount {
+    pub fn exactly(n: u32) -> Self {
+        Self { min: n, max: n }
+    }
+}
+
+impl Resources {
+    /// The GPUs asked for in one way.
+    pub fn gpus(&self, per: Per) -> impl Iterator<Item = &Gres> {
+        self.gres
+            .iter()
+            .filter(move |request| request.per == per && request.gres.is_gpu())
+            .map(|request| &request.gres)
+    }
+
+    /// The fewest nodes that the request itself implies.
+    pub fn least_nodes(&self) -> u32 {
+        let for_tasks = self
+            .tasks
+            .zip(self.tasks_per_node)
+            .map_or(1, |(tasks, most)| tasks.div_ceil(most.max(1)));
+        self.nodes.map_or(1, |nodes| nodes.min).max(self.include.len() as u32).max(for_tasks)
+    }
+
+    pub fn least_tasks(&self) -> u32 {
+        self.tasks
+            .unwrap_or_else(|| self.least_nodes().saturating_mul(self.tasks_per_node.unwrap_or(1)))
+    }
+
+    pub fn least_cpus(&self) -> u32 {
+        let with_cpus = if self.overcommit { self.least_nodes() } else { self.least_tasks() };
+        let for_nodes = self.least_nodes().saturating_mul(self.min_cpus_per_node.unwrap_or(1));
+        with_cpus.saturating_mul(self.cpus_per_task.unwrap_or(1)).max(for_nodes)
+    }
+
+    /// The job's total of one request.
+    pub fn least_gres(&self, request: &GresRequest) -> u64 {
+        let times = match request.per {
+            Per::Job => 1,
+            Per::Node => self.least_nodes(),
+            Per::Socket => self.least_nodes().saturating_mul(self.sockets_per_node.unwrap_or(1)),
+            Per::Task => self.least_tasks(),
+        };
+        request.gres.count.saturating_mul(times.into())
+    }
+
+    /// The job's total, if it names its memory.
+    pub fn least_memory(&self) -> Option<Memory> {
+        let gpus = self
+            .gres
+            .iter()
+            .filter(|request| request.gres.is_gpu())
+            .map(|request| self.least_gres(request));
+        Some(match self.memory? {
+            MemoryRequest::PerNode(memory) => memory.times(self.least_nodes()),
+            MemoryRequest::PerCpu(memory) => memory.times(self.least_cpus()),
+            MemoryRequest::PerGpu(memory) => memory.times(gpus.max().unwrap_or(0)),
+            MemoryRequest::PerTask(memory) => memory.times(self.least_tasks()),
+        })
+    }
+}

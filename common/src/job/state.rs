@@ -1,0 +1,213 @@
+//! Where a job stands, and why.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+
+use crate::Name;
+use crate::value::{HostList, Memory};
+
+/// The states of jobs and of steps, by Slurm's names.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum JobState {
+    Pending,
+    Running,
+    Suspended,
+    /// Its outcome is known, and its processes are not yet gone.
+    Completing,
+    Completed,
+    Cancelled,
+    Failed,
+    Timeout,
+    NodeFail,
+    Preempted,
+    Deadline,
+    OutOfMemory,
+    /// An earlier attempt, in the history.
+    Requeued,
+}
+
+impl JobState {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Pending => "PD",
+            Self::Running => "R",
+            Self::Suspended => "S",
+            Self::Completing => "CG",
+            Self::Completed => "CD",
+            Self::Cancelled => "CA",
+            Self::Failed => "F",
+            Self::Timeout => "TO",
+            Self::NodeFail => "NF",
+            Self::Preempted => "PR",
+            Self::Deadline => "DL",
+            Self::OutOfMemory => "OOM",
+            Self::Requeued => "RQ",
+        }
+    }
+
+    /// By its name or its code, in any case.
+    pub fn named(text: &str) -> Option<Self> {
+        Self::iter().find(|&state| {
+            [state.into(), state.code()].iter().any(|name| name.eq_ignore_ascii_case(text))
+        })
+    }
+
+    pub fn has_ended(self) -> bool {
+        self > Self::Completing
+    }
+}
+
+/// How a process ended. A signal compares as worse than any status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Exit {
+    pub signal: u8,
+    pub code: u8,
+}
+
+impl Exit {
+    pub fn code(code: u8) -> Self {
+        Self { code, signal: 0 }
+    }
+
+    pub fn signal(signal: u8) -> Self {
+        Self { code: 0, signal }
+    }
+
+    pub fn is_success(self) -> bool {
+        self == Self::default()
+    }
+
+    /// As a shell reports it.
+    pub fn shell_status(self) -> u8 {
+        if self.signal > 0 { self.signal | 128 } else { self.code }
+    }
+}
+
+/// `status:signal`
+impl Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.code, self.signal)
+    }
+}
+
+/// What ended a job or a step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// Its own processes did.
+    #[default]
+    Exited,
+    Cancelled {
+        uid: u32,
+    },
+    Requeued {
+        uid: u32,
+    },
+    TimeLimit,
+    Deadline,
+    DependencyFailed,
+    /// The `srun` or `salloc` that held it went away.
+    ClientGone,
+    /// A step was still running when its job ended.
+    JobEnded,
+    OutOfMemory {
+        limit: Memory,
+    },
+    /// The job's own fault, such as an output file that cannot be written.
+    LaunchFailed {
+        error: String,
+    },
+    /// The node's fault: it was lost, or could not run the job.
+    NodeFailed {
+        node: Name,
+        error: String,
+    },
+}
+
+impl Cause {
+    pub fn state(&self, exit: Exit) -> JobState {
+        match self {
+            Self::Exited if exit.is_success() => JobState::Completed,
+            Self::Exited | Self::LaunchFailed { .. } => JobState::Failed,
+            Self::Cancelled { .. } | Self::DependencyFailed | Self::ClientGone | Self::JobEnded => {
+                JobState::Cancelled
+            }
+            Self::Requeued { .. } => JobState::Requeued,
+            Self::TimeLimit => JobState::Timeout,
+            Self::Deadline => JobState::Deadline,
+            Self::OutOfMemory { .. } => JobState::OutOfMemory,
+            Self::NodeFailed { .. } => JobState::NodeFail,
+        }
+    }
+}
+
+/// A clause that can follow "because".
+impl Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited => f.write_str("it exited"),
+            Self::Cancelled { uid } => write!(f, "it was cancelled by uid {uid}"),
+            Self::Requeued { uid } => write!(f, "it was requeued by uid {uid}"),
+            Self::TimeLimit => f.write_str("it reached its time limit"),
+            Self::Deadline => f.write_str("it could no longer end by its deadline"),
+            Self::DependencyFailed => f.write_str("its dependency can never be met"),
+            Self::ClientGone => f.write_str("the command that held it went away"),
+            Self::JobEnded => f.write_str("its job ended"),
+            Self::OutOfMemory { limit } => write!(f, "it needed more than its {limit} of memory"),
+            Self::LaunchFailed { error } => write!(f, "it could not be started: {error}"),
+            Self::NodeFailed { node, error } => write!(f, "node {node} failed: {error}"),
+        }
+    }
+}
+
+/// Who may lift a hold: the owner, or only an admin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Hold {
+    User,
+    Admin,
+}
+
+/// Slurm's word for why a job waits or how it ended. It is worked out on reading, never stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum Reason {
+    #[default]
+    None,
+    Resources,
+    Priority,
+    Licenses,
+    Dependency,
+    DependencyNeverSatisfied,
+    JobHeldUser,
+    JobHeldAdmin,
+    BeginTime,
+    JobArrayTaskLimit,
+    PartitionDown,
+    PartitionInactive,
+    PartitionTimeLimit,
+    /// The partition has changed, and could no longer hold the job.
+    PartitionConfig,
+    #[strum(to_string = "ReqNodeNotAvail, UnavailableNodes:{0}")]
+    ReqNodeNotAvail(HostList),
+    NonZeroExitCode,
+    TimeLimit,
+    DeadLine,
+    OutOfMemory,
+    JobLaunchFailure,
+    NodeDown,
+}

@@ -1,0 +1,239 @@
+//! Sets of array indices, whose cost depends on how they are written and not on their size.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use super::{BadValue, number};
+
+/// `1-3,7,10-20:2`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
+pub struct Indices {
+    /// Rising, and each ends before the next begins.
+    runs: Vec<Run>,
+}
+
+/// The value of `--array`: `1-100%4`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArraySpec {
+    pub indices: Indices,
+    /// How many tasks may run at once.
+    pub throttle: Option<u32>,
+}
+
+/// `last` is a member. A run of one has step 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Run {
+    first: u32,
+    last: u32,
+    step: u32,
+}
+
+impl Run {
+    fn new(first: u32, limit: u32, step: u32) -> Self {
+        let last = limit - (limit - first) % step;
+        Self { first, last, step: if first == last { 1 } else { step } }
+    }
+
+    fn len(self) -> u32 {
+        (self.last - self.first) / self.step + 1
+    }
+
+    fn iter(self) -> impl Iterator<Item = u32> {
+        (self.first..=self.last).step_by(self.step as usize)
+    }
+}
+
+impl Indices {
+    /// The highest index that can be written. A cluster's own limit is usually lower.
+    pub const HIGHEST: u32 = 4_000_000;
+
+    pub fn one(index: u32) -> Self {
+        Self { runs: vec![Run::new(index, index, 1)] }
+    }
+
+    pub fn len(&self) -> u32 {
+        self.runs.iter().map(|run| run.len()).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    pub fn first(&self) -> Option<u32> {
+        self.runs.first().map(|run| run.first)
+    }
+
+    pub fn last(&self) -> Option<u32> {
+        self.runs.last().map(|run| run.last)
+    }
+
+    /// The distance between neighbours if it is the same throughout, else 1.
+    pub fn step(&self) -> u32 {
+        if let [run] = self.runs[..] { run.step } else { 1 }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+        self.runs.iter().flat_map(|run| run.iter())
+    }
+
+    pub fn contains(&self, index: u32) -> bool {
+        self.run_holding(index).is_some()
+    }
+
+    /// Whether the index was there.
+    pub fn remove(&mut self, index: u32) -> bool {
+        let Some(at) = self.run_holding(index) else { return false };
+        let Run { first, last, step } = self.runs[at];
+        let below = (index > first).then(|| Run::new(first, index - step, step));
+        let above = (index < last).then(|| Run::new(index + step, last, step));
+        self.runs.splice(at..=at, below.into_iter().chain(above));
+        true
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        let (small, large) = if self.len() <= other.len() { (self, other) } else { (other, self) };
+        Self::from_rising(small.iter().filter(|&index| large.contains(index)))
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        Self::from_rising(self.iter().filter(|&index| !other.contains(index)))
+    }
+
+    fn run_holding(&self, index: u32) -> Option<usize> {
+        let at = self.runs.partition_point(|run| run.last < index);
+        let run = self.runs.get(at)?;
+        (run.first <= index && (index - run.first).is_multiple_of(run.step)).then_some(at)
+    }
+
+    fn from_rising(indices: impl Iterator<Item = u32>) -> Self {
+        let mut set = Self::default();
+        indices.for_each(|index| set.push(Run::new(index, index, 1)));
+        set
+    }
+
+    fn push(&mut self, next: Run) {
+        match self.runs.last_mut() {
+            Some(run) if run.step == 1 && next.step == 1 && run.last + 1 == next.first => {
+                run.last = next.last
+            }
+            _ => self.runs.push(next),
+        }
+    }
+}
+
+impl FromIterator<u32> for Indices {
+    fn from_iter<I: IntoIterator<Item = u32>>(indices: I) -> Self {
+        Self::from_rising(std::collections::BTreeSet::from_iter(indices).into_iter())
+    }
+}
+
+impl FromStr for Indices {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let mut runs = text.split(',').map(parse_run).collect::<Result<Vec<_>, _>>()?;
+        runs.sort_by_key(|run| run.first);
+        if runs.windows(2).all(|pair| pair[0].last < pair[1].first) {
+            let mut set = Self::default();
+            runs.into_iter().for_each(|run| set.push(run));
+            return Ok(set);
+        }
+        if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > u64::from(Self::HIGHEST) {
+            return Err(BadValue::new(
+                text,
+                "a usable list of indices: its ranges are huge and overlap",
+            ));
+        }
+        let mut all: Vec<u32> = runs.into_iter().flat_map(Run::iter).collect();
+        all.sort_unstable();
+        all.dedup();
+        Ok(Self::from_rising(all.into_iter()))
+    }
+}
+
+fn parse_run(text: &str) -> Result<Run, BadValue> {
+    let (range, step) = text.split_once(':').unwrap_or((text, "1"));
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    match (number::<u64>(first), number::<u64>(last), number::<u32>(step)) {
+        (_, Some(last), _) if last > u64::from(Indices::HIGHEST) => Err(BadValue::new(
+            text,
+            &format!("a usable range of indices: none may exceed {}", Indices::HIGHEST),
+        )),
+        (Some(first), Some(last), Some(step @ 1..)) if first <= last => {
+            Ok(Run::new(first as u32, last as u32, step))
+        }
+        _ => Err(BadValue::new(
+            text,
+            "an index or a rising range of them, such as 7, 1-10 or 0-100:5",
+        )),
+    }
+}
+
+impl Display for Indices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (i, &Run { first, last, step }) in self.runs.iter().enumerate() {
+            write!(f, "{}{first}", if i == 0 { "" } else { "," })?;
+            match step {
+                _ if first == last => {}
+                1 => write!(f, "-{last}")?,
+                _ => write!(f, "-{last}:{step}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for ArraySpec {
+    type Err = BadValue;
+
+    fn from_str(text: &str) -> Result<Self, BadValue> {
+        let bare = text.replace(['[', ']'], "");
+        let (indices, throttle) = bare.split_once('%').unwrap_or((&bare, "0"));
+        let throttle = number(throttle)
+            .ok_or_else(|| BadValue::new(throttle, "a number of tasks to run at once"))?;
+        Ok(Self { indices: indices.parse()?, throttle: Some(throttle).filter(|&n| n > 0) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn spellings() {
+        for (typed, shown) in
+            [("9,2,3", "2-3,9"), ("1-8:3", "1-7:3"), ("1-5,3-7", "1-7"), ("[1-3]%2", "1-3")]
+        {
+            assert_eq!(typed.parse::<ArraySpec>().unwrap().indices.to_string(), shown);
+        }
+        for bad in ["", "a-b", "1-5:0", "5-1", "1-3%x", "1,,2", "1-99999999999"] {
+            assert!(bad.parse::<ArraySpec>().is_err(), "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::value::seeded())]
+        #[test]
+        fn behaves_as_a_set(
+            runs in prop::collection::vec((0..40u32, 0..20u32, 1..4u32), 1..4),
+            removed in prop::collection::vec(0..60u32, 0..20),
+        ) {
+            let text = crate::text::join(runs.iter().map(|(a, n, step)| format!("{a}-{}:{step}", a + n)), ",");
+            let mut set: Indices = text.parse().unwrap();
+            let mut model: BTreeSet<u32> = runs.iter().flat_map(|&(a, n, step)| (a..=a + n).step_by(step as usize)).collect();
+            for index in removed {
+                prop_assert_eq!(set.remove(index), model.remove(&index));
+            }
+            prop_assert_eq!(set.len() as usize, model.len());
+            prop_assert!(set.iter().eq(model.iter().copied()));
+            prop_assert!(set.is_empty() || set.to_string().parse::<Indices>().unwrap().iter().eq(model));
+        }
+    }
+}

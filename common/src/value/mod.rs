@@ -1,0 +1,87 @@
+//! Slurm's value syntax. Each type parses with `FromStr` and prints with `Display`.
+
+mod constraint;
+mod counts;
+mod dependency;
+mod gres;
+mod hostlist;
+mod indices;
+mod memory;
+mod time;
+
+use std::str::FromStr;
+
+pub use constraint::{Constraint, Features};
+pub use counts::Counts;
+pub use dependency::{Condition, ConditionKind, Dependency};
+pub use gres::{Gres, License};
+pub use hostlist::{HostList, natural_order};
+pub use indices::{ArraySpec, Indices};
+pub use memory::Memory;
+pub use time::{Span, TimeLimit, Timestamp};
+
+/// Why a value was not understood.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadValue(pub String);
+
+impl BadValue {
+    /// "`2h` is not a time limit: ...".
+    pub fn new(text: &str, wanted: &str) -> Self {
+        let mut shown: String = text.chars().take(80).collect();
+        if shown.len() < text.len() {
+            shown.push_str("...");
+        }
+        Self(format!("`{}` is not {wanted}", crate::text::printable(&shown)))
+    }
+}
+
+/// Reads digits alone. The standard parsers also take a sign.
+pub fn number<T: FromStr>(text: &str) -> Option<T> {
+    text.bytes().all(|b| b.is_ascii_digit()).then(|| text.parse().ok())?
+}
+
+/// Splits at commas that are outside square brackets.
+pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    let mut inside = false;
+    let at_comma = move |c| {
+        inside = c == '[' || (inside && c != ']');
+        c == ',' && !inside
+    };
+    text.split(at_comma).filter(|item| !item.is_empty())
+}
+
+/// Lets a newtype over `u64` travel as its number and be written as text in the config file.
+macro_rules! number_or_text {
+    ($type:ty, $expecting:literal, $from_config_number:expr) => {
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                struct Visitor;
+                impl serde::de::Visitor<'_> for Visitor {
+                    type Value = $type;
+                    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                        f.write_str($expecting)
+                    }
+                    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<$type, E> {
+                        text.parse().map_err(E::custom)
+                    }
+                    fn visit_i64<E: serde::de::Error>(self, n: i64) -> Result<$type, E> {
+                        $from_config_number(n).map_err(E::custom)
+                    }
+                }
+                if input.is_human_readable() {
+                    input.deserialize_any(Visitor)
+                } else {
+                    u64::deserialize(input).map(Self)
+                }
+            }
+        }
+    };
+}
+use number_or_text;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

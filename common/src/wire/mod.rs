@@ -1,0 +1,18 @@
+//! Messages, and how they are framed.
+//!
+//! ```text
+//! command ──local──▶ noded ══node══▶ ctld       `request` travels inside both
+//! srun ──local──▶ noded ══peer══▶ noded ──▶ supervisor      `stream` travels end to end
+//! ```
+
+pub mod channel;
+pub mod frame;
+pub mod local;
+pub mod node;
+pub mod request;
+pub mod stream;
+
+/// Raised when a message changes in a way that the release before cannot read.
+pub const VERSION: u32 = 1;
+/// The oldest version that this release still speaks.
+pub const OLDEST_VERSION: u32 = 1;

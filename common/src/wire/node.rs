@@ -1,0 +1,165 @@
+//! Between a node daemon and the controller.
+//!
+//! Nothing here is queued for a link that is down. Each new link starts with [`Hello`], which says
+//! all that the node holds, and the controller then sends again whatever the node lacks.
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::Packed;
+use super::request::{Caller, Reply, Request, SignalTarget};
+use crate::Name;
+use crate::cluster::{Hardware, Load, NodeFacts};
+use crate::config::Hooks;
+use crate::id::{RunId, StepId, StepKey, Token};
+use crate::job::{Allocation, Cause, Layout, Payload, Share};
+use crate::step::{Distribution, Outcome};
+use crate::value::Span;
+
+/// Numbers the calls on one link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CallId(pub u64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum FromNode {
+    /// The first message.
+    Hello(Box<Hello>),
+    /// Every [`NodeSettings::heartbeat`]. The controller answers with its own.
+    Heartbeat(Load),
+    Call {
+        id: CallId,
+        caller: Caller,
+        request: Packed<Request>,
+    },
+    /// The command went away before its last reply. Not sent when it is the daemon that stops.
+    Hangup(CallId),
+    /// All the step's processes on this node are gone. Kept in the spool until `Forget`.
+    StepEnded {
+        step: StepKey,
+        outcome: Outcome,
+    },
+    /// Nothing of the run is left here, and the epilog has run. It follows every `StepEnded` of the run.
+    /// It answers `Release`, and comes unasked when the batch script ends.
+    Released(RunId),
+    /// Take this node out of service until an admin resumes it.
+    Drain {
+        reason: String,
+    },
+    /// The health check's verdict, when it changes and once on each new link: why it failed, or None.
+    Health(Option<String>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hello {
+    /// None for a login host, which only passes calls on.
+    pub node: Option<NodeFacts>,
+    /// Changes whenever the node may have lost a launch: at a reboot, or with an empty spool.
+    pub incarnation: Token,
+    /// The database that what it holds belongs to. The controller ignores the holdings of another.
+    pub database: Option<Token>,
+    /// Runs that were launched here and are not yet released.
+    pub runs: Vec<RunId>,
+    pub running: Vec<StepKey>,
+    pub ended: Vec<(StepKey, Outcome)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum ToNode {
+    /// The first message. If `database` is new to the node, it kills and forgets all that it holds.
+    Welcome {
+        database: Token,
+        settings: Box<NodeSettings>,
+    },
+    /// In place of `Welcome`, with the reason.
+    TurnedAway(String),
+    Heartbeat,
+    Reconfigure(Box<NodeSettings>),
+    Reply {
+        id: CallId,
+        reply: Packed<Reply>,
+        last: bool,
+    },
+    /// Does nothing if the node holds the step. For a run that it is releasing, the step ends at once.
+    Launch(Box<Launch>),
+    /// The run's time limit or suspension has changed.
+    Clock {
+        run: RunId,
+        clock: Clock,
+    },
+    Signal {
+        run: RunId,
+        signal: i32,
+        target: SignalTarget,
+    },
+    /// Write a line to the batch script's error output, or else to each `srun`.
+    Notify {
+        run: RunId,
+        message: String,
+    },
+    /// End one step: SIGTERM, and SIGKILL after `kill_wait`.
+    Stop {
+        step: StepKey,
+        cause: Cause,
+    },
+    /// End all the run's steps likewise, clean up, and answer `Released`, also if nothing ran here.
+    Release {
+        job: Box<Allocation>,
+        cause: Cause,
+    },
+    /// The same for a run that the controller has given up or never knew. No epilog is run.
+    Abandon(RunId),
+    /// The step's outcome is on the controller's disk.
+    Forget(StepKey),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeSettings {
+    /// What the controller hands out of this node: the config's values, or else the detected ones.
+    pub hardware: Hardware,
+    pub kill_wait: Span,
+    /// A link that is silent for so long is dead.
+    pub node_timeout: Span,
+    pub thread_variables: bool,
+    pub hooks: Hooks,
+}
+
+impl NodeSettings {
+    pub fn heartbeat(&self) -> Span {
+        Span(self.node_timeout.0 / 4)
+    }
+}
+
+/// One step's part on one node. A batch script starts at once, and other steps when their `srun` attaches.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub job: Allocation,
+    /// The job's share of this node.
+    pub job_share: Share,
+    pub clock: Clock,
+    pub step: StepId,
+    pub step_name: Name,
+    pub layout: Layout,
+    pub distribution: Distribution,
+    /// The step's share of this node. Its memory is 0 if only the job's limit applies.
+    pub share: Share,
+    pub cpus_per_task: u32,
+    /// Whether it may use CPUs that other steps hold.
+    pub overlap: bool,
+    /// What is left of the step's own time limit.
+    pub step_time_left: Option<Span>,
+    /// For the batch script.
+    pub payload: Option<Payload>,
+}
+
+impl Launch {
+    pub fn key(&self) -> StepKey {
+        StepKey { run: self.job.run, step: self.step }
+    }
+}
+
+/// Relative, so that the hosts' clocks need not agree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clock {
+    /// None without a limit. It does not run down while the job is suspended.
+    pub time_left: Option<Span>,
+    pub suspended: bool,
+}

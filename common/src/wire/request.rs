@@ -1,0 +1,261 @@
+//! What commands ask of the controller, and its replies. Any request may get [`Reply::Refused`].
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::{LicenseView, NodePatch, NodeView, Partition, PartitionSettings};
+use crate::config::Config;
+use crate::id::{JobId, JobRef, StepId, Token};
+use crate::job::{
+    Allocation, Cause, Exit, Job, JobFilter, JobPatch, JobSpec, JobState, JobView, Layout, Owner,
+    Payload, Reason,
+};
+use crate::step::{Step, StepRequest};
+use crate::value::{ArraySpec, Dependency, HostList, Timestamp};
+use crate::{Bytes, Name};
+
+/// Who asks. The node daemon adds this; no request names its own user.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Caller {
+    pub owner: Arc<Owner>,
+    /// The names of all the user's groups.
+    pub groups: Vec<Name>,
+}
+
+/// Every request is safe to repeat.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// A repeat with the same token gets the first reply again and does nothing.
+    Command {
+        token: Token,
+        command: Command,
+    },
+    Query(Query),
+    /// Replies `Waiting` if the job is pending, `Started` when it runs, and `Ended` once it is over.
+    /// For an array there is only `Ended`, after all its tasks.
+    Watch {
+        job: JobId,
+        /// Makes `Started` the last reply.
+        until_started: bool,
+        /// Hanging up ends the job. A job whose kind is leased also ends when it has had no such
+        /// call, and no `StartStep`, for `node_timeout`.
+        lease: bool,
+    },
+    /// Replies `StepWaiting` if it must, `StepStarted`, and last `StepEnded`. Hanging up ends the step.
+    /// A repeat with the same token takes up where the step now stands.
+    StartStep {
+        token: Token,
+        step: Box<StepRequest>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    /// Replies `Submitted`.
+    Submit(Box<Submission>),
+    /// Replies `Controlled`. Without job ids, it passes over jobs that it does not apply to and
+    /// those of other users.
+    Control {
+        filter: Box<JobFilter>,
+        action: Action,
+        after: Option<JobId>,
+    },
+    /// `salloc`'s command has ended. This and the rest reply `Done`.
+    Finish {
+        job: JobId,
+        exit: Exit,
+    },
+    UpdateNodes {
+        nodes: HostList,
+        patch: NodePatch,
+    },
+    CreatePartition(PartitionSettings),
+    UpdatePartition(PartitionSettings),
+    DeletePartition(Name),
+    /// Read the config file again.
+    Reconfigure,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Submission {
+    pub spec: JobSpec,
+    pub hold: bool,
+    pub dependency: Option<Dependency>,
+    pub array: Option<ArraySpec>,
+    /// For a batch job.
+    pub payload: Option<Payload>,
+    /// `--clusters`: refuse unless one of these is this cluster, or `all`.
+    pub clusters: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Cancel,
+    CancelStep(StepId),
+    Signal {
+        signal: i32,
+        target: SignalTarget,
+    },
+    /// An admin's hold is one that only an admin can lift, unless `as_user`.
+    Hold {
+        as_user: bool,
+    },
+    Release,
+    Requeue {
+        hold: bool,
+    },
+    Suspend,
+    Resume,
+    Update(Box<JobPatch>),
+    /// Put it ahead of its owner's other waiting jobs.
+    Top,
+    /// Write a line to the job's error output.
+    Notify(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SignalTarget {
+    /// Every step but the batch script.
+    Steps,
+    /// The batch script's own process.
+    BatchShell,
+    /// Every step, and the batch script with its children.
+    Everything,
+    Step(StepId),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Query {
+    /// Live and recently ended jobs, by rising id. Replies `Jobs`.
+    Jobs { filter: Box<JobFilter>, after: Option<JobId> },
+    /// The same with their live steps, leaving out jobs that have none. Replies `Steps`.
+    Steps { filter: Box<JobFilter>, after: Option<JobId> },
+    /// All jobs, live ones too, from the database, by rising id. Replies `Steps`.
+    History { query: Box<HistoryQuery>, after: Option<JobId> },
+    /// Replies `Script`, to the job's owner and admins.
+    Script(JobRef),
+    /// Replies `Cluster`.
+    Cluster,
+    /// Replies `Config`.
+    Config,
+    /// Where a node listens. Replies `Address`.
+    Address(Name),
+    /// Checks a job without submitting it. Replies `Trial`.
+    Trial(Box<Submission>),
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HistoryQuery {
+    /// Its `states` are those that a job was in at some time between `since` and `until`.
+    pub filter: JobFilter,
+    /// Only jobs that had not ended by then.
+    pub since: Option<Timestamp>,
+    /// Only jobs that were submitted by then.
+    pub until: Option<Timestamp>,
+    pub with_steps: bool,
+    /// Also the attempts before a requeue.
+    pub all_attempts: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Refused(Refusal),
+    Submitted {
+        job: JobId,
+        warnings: Vec<String>,
+    },
+    Controlled(Page<Refusal>),
+    Jobs(Page<JobView>),
+    Steps(Page<JobSteps>),
+    Script(Bytes),
+    Cluster(Box<ClusterView>),
+    Config(Box<Config>),
+    Address(String),
+    Trial(Box<Trial>),
+    Waiting(Reason),
+    Started(Box<Allocation>),
+    /// For an array: FAILED if any task did not complete, and the worst exit.
+    Ended {
+        state: JobState,
+        cause: Cause,
+        exit: Exit,
+    },
+    /// Names the steps that hold what it needs.
+    StepWaiting(String),
+    StepStarted {
+        job: Box<Allocation>,
+        step: Box<Step>,
+    },
+    StepEnded(Box<Step>),
+}
+
+/// One slice of a long answer, which may be empty and still not be the last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// If set, ask again with this as `after`.
+    pub next: Option<JobId>,
+    /// On the first page: ids in the filter that name no job.
+    pub unknown: Vec<JobRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobSteps {
+    pub job: Job,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClusterView {
+    pub name: Name,
+    /// In the config's order, as are the partitions.
+    pub nodes: Vec<NodeView>,
+    pub partitions: Vec<Partition>,
+    pub licenses: Vec<LicenseView>,
+}
+
+/// Where a job would go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// The id that the next job will get.
+    pub job: JobId,
+    pub partition: Name,
+    pub layout: Layout,
+    /// By the time limits of the jobs that run there now. None if one of them has no limit.
+    pub start: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// For people. It gives the value, the limit and the remedy.
+    pub message: String,
+}
+
+/// For programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RefusalKind {
+    Invalid,
+    Denied,
+    /// No such job or step.
+    Unknown,
+    /// The job has ended.
+    Ended,
+    /// The job is in another state than the action needs.
+    WrongState,
+    /// No node could ever run it.
+    Impossible,
+    /// The controller's own trouble, such as a full disk.
+    Unavailable,
+}
+
+impl RefusalKind {
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { kind: self, message: message.into() }
+    }
+}
