@@ -1,0 +1,244 @@
+//! Calls to the controller and to nodes, through this host's node daemon. Blocking, with no runtime.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use nix::sys::socket::{getsockopt, sockopt};
+use nix::unistd::geteuid;
+use rota_common::id::{JobId, JobRef, Token};
+use rota_common::job::{JobFilter, JobView};
+use rota_common::wire::frame::{self, Packed};
+use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
+use rota_common::wire::request::{
+    Action, ClusterView, Command, Page, Query, Refusal, Reply, Request,
+};
+use rota_common::{Name, config, wire};
+
+use crate::report;
+
+/// How long a call is retried before the command gives up, unless `ROTA_PATIENCE` gives other seconds.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A daemon's restart is over before this, and is not worth a message.
+const QUIET: Duration = Duration::from_secs(1);
+
+/// Nothing answered in time. Tools look for these words.
+#[derive(Debug, thiserror::Error)]
+#[error("Unable to contact slurm controller ({0})")]
+pub struct Unreachable(pub String);
+
+pub struct Client {
+    socket: PathBuf,
+    /// Left over from a call that is finished.
+    idle: Option<UnixStream>,
+    patience: Duration,
+}
+
+/// All the pages of an answer.
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    /// Ids in the filter that name no job.
+    pub unknown: Vec<JobRef>,
+}
+
+/// A call with several replies. Dropping it before the last one hangs up.
+pub struct Replies {
+    client: Client,
+    request: Packed<Request>,
+    connection: Option<UnixStream>,
+}
+
+impl Client {
+    pub fn new() -> Result<Self> {
+        let patience = match std::env::var("ROTA_PATIENCE") {
+            Ok(text) => Duration::from_secs(
+                text.parse()
+                    .map_err(|_| anyhow!("ROTA_PATIENCE={text} is not a number of seconds"))?,
+            ),
+            Err(_) => PATIENCE,
+        };
+        Ok(Self { socket: config::command_socket()?, idle: None, patience })
+    }
+
+    /// Another client of the same cluster, which retries for so long.
+    pub fn with_patience(&self, patience: Duration) -> Self {
+        Self { socket: self.socket.clone(), idle: None, patience }
+    }
+
+    /// A refusal comes back as an error that holds a [`Refusal`].
+    pub fn query(&mut self, query: Query) -> Result<Reply> {
+        self.call(&Request::Query(query))
+    }
+
+    /// Has its effect once, however often it must be sent.
+    pub fn command(&mut self, command: Command) -> Result<Reply> {
+        self.call(&Request::Command { token: Token::random(), command })
+    }
+
+    /// For `Watch` and `StartStep`, which wait through an outage of any length.
+    pub fn replies(&mut self, request: &Request) -> Replies {
+        let client = Self { idle: self.idle.take(), ..self.with_patience(Duration::MAX) };
+        Replies { client, request: Packed::new(request), connection: None }
+    }
+
+    /// After `Answer::Attached`, the connection leads to the step's supervisor.
+    pub fn ask_node(&mut self, node: &Name, request: NodeRequest) -> Result<(Answer, UnixStream)> {
+        self.exchange(Target::Node { node: node.clone(), request })
+    }
+
+    pub fn cluster(&mut self) -> Result<ClusterView> {
+        match self.query(Query::Cluster)? {
+            Reply::Cluster(cluster) => Ok(*cluster),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn jobs(&mut self, filter: &JobFilter) -> Result<Listing<JobView>> {
+        self.pages(|client, after| {
+            match client.query(Query::Jobs { filter: Box::new(filter.clone()), after })? {
+                Reply::Jobs(page) => Ok(page),
+                other => Err(unexpected(&other)),
+            }
+        })
+    }
+
+    /// Applies an action to all matching jobs, and lists where it was refused.
+    pub fn control(&mut self, filter: &JobFilter, action: &Action) -> Result<Listing<Refusal>> {
+        self.pages(|client, after| {
+            match client.command(Command::Control {
+                filter: Box::new(filter.clone()),
+                action: action.clone(),
+                after,
+            })? {
+                Reply::Controlled(page) => Ok(page),
+                other => Err(unexpected(&other)),
+            }
+        })
+    }
+
+    pub fn pages<T>(
+        &mut self,
+        mut fetch: impl FnMut(&mut Self, Option<JobId>) -> Result<Page<T>>,
+    ) -> Result<Listing<T>> {
+        let Page { mut items, mut next, unknown } = fetch(self, None)?;
+        while next.is_some() {
+            let page = fetch(self, next)?;
+            items.extend(page.items);
+            next = page.next;
+        }
+        Ok(Listing { items, unknown })
+    }
+
+    fn call(&mut self, request: &Request) -> Result<Reply> {
+        let (answer, connection) = self.exchange(Target::Controller(Packed::new(request)))?;
+        self.idle = Some(connection);
+        open(answer)
+    }
+
+    /// Makes a call until it gets a first answer other than "unreachable".
+    fn exchange(&mut self, target: Target) -> Result<(Answer, UnixStream)> {
+        let mut call = Vec::new();
+        frame::append(&mut call, &Call { version: wire::VERSION, target })?;
+        let (began, mut pause, mut warned) = (Instant::now(), Duration::from_millis(5), false);
+        loop {
+            let trouble = match self.try_once(&call) {
+                Ok((Answer::Refused(refusal), _)) => bail!(refusal),
+                Ok((Answer::Unreachable(why), _)) => why,
+                Ok(answered) => return Ok(answered),
+                Err(error) => {
+                    let why = format!(
+                        "no answer from `rota noded` at {}: {error}",
+                        self.socket.display()
+                    );
+                    if !self.may_pass(&error) {
+                        bail!(Unreachable(why));
+                    }
+                    why
+                }
+            };
+            if began.elapsed() >= self.patience {
+                bail!(Unreachable(trouble));
+            } else if began.elapsed() >= QUIET && !std::mem::replace(&mut warned, true) {
+                report::note(format_args!("{trouble}; trying again"));
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+
+    /// A restarting daemon leaves its folder behind. Without that, Rota does not run on this host.
+    fn may_pass(&self, error: &io::Error) -> bool {
+        match error.kind() {
+            io::ErrorKind::NotFound => self.socket.parent().is_some_and(|folder| folder.exists()),
+            io::ErrorKind::PermissionDenied
+            | io::ErrorKind::InvalidInput
+            | io::ErrorKind::InvalidData => false,
+            _ => true,
+        }
+    }
+
+    fn try_once(&mut self, call: &[u8]) -> io::Result<(Answer, UnixStream)> {
+        let mut connection = self.idle.take().map_or_else(|| self.connect(), Ok)?;
+        send_all(&connection, call)?;
+        Ok((frame::read(&mut connection)?, connection))
+    }
+
+    /// A script and its environment go only to root or to the user's own daemon.
+    fn connect(&self) -> io::Result<UnixStream> {
+        let connection = UnixStream::connect(&self.socket)?;
+        match getsockopt(&connection, sockopt::PeerCredentials)?.uid() {
+            holder if holder == 0 || holder == geteuid().as_raw() => Ok(connection),
+            holder => Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                format!("it belongs to another user, uid {holder}"),
+            )),
+        }
+    }
+}
+
+impl Replies {
+    /// Blocks for the next reply. After an outage, those that describe the present may come again.
+    pub fn receive(&mut self) -> Result<Reply> {
+        if let Some(connection) = &mut self.connection
+            && let Ok(answer @ Answer::Controller { .. }) = frame::read(connection)
+        {
+            return open(answer);
+        }
+        self.connection = None;
+        let (answer, connection) =
+            self.client.exchange(Target::Controller(self.request.clone()))?;
+        self.connection = Some(connection);
+        open(answer)
+    }
+}
+
+/// A daemon that has gone must be an error to retry, and never a SIGPIPE.
+fn send_all(connection: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+
+    use nix::sys::socket::{MsgFlags, send};
+    while !bytes.is_empty() {
+        match send(connection.as_raw_fd(), bytes, MsgFlags::MSG_NOSIGNAL) {
+            Ok(sent) => bytes = &bytes[sent..],
+            Err(nix::Error::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+fn open(answer: Answer) -> Result<Reply> {
+    let Answer::Controller { reply, .. } = answer else { return Err(unexpected(&answer)) };
+    match reply.open()? {
+        Reply::Refused(refusal) => bail!(refusal),
+        reply => Ok(reply),
+    }
+}
+
+pub fn unexpected(message: &impl std::fmt::Debug) -> anyhow::Error {
+    let shown: String = format!("{message:?}").chars().take(200).collect();
+    anyhow!("the daemon gave an answer that does not fit the request: {shown}")
+}

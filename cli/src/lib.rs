@@ -1,0 +1,16 @@
+//! Rota's commands: Slurm's, PBS's and its own.
+
+pub mod client;
+pub mod getopt;
+pub mod report;
+pub mod slurm;
+
+use std::ffi::OsString;
+
+/// Takes the arguments after the command's name, and gives the exit status.
+pub type Main = fn(Vec<OsString>) -> anyhow::Result<u8>;
+
+/// The names that the binary answers to, besides `rota`.
+pub fn commands() -> impl Iterator<Item = &'static (&'static str, Main)> {
+    slurm::COMMANDS.iter()
+}

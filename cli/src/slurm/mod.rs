@@ -1,0 +1,8 @@
+//! Slurm's commands.
+
+use crate::Main;
+
+pub const COMMANDS: &[(&str, Main)] = &[];
+
+/// The first line of `--version`. Open MPI's launcher reads Slurm's version from it.
+pub const VERSION: &str = concat!("slurm 22.05.8 (Rota ", env!("CARGO_PKG_VERSION"), ")");
