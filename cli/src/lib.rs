@@ -2,7 +2,9 @@
 
 pub mod client;
 pub mod getopt;
+pub mod own;
 pub mod report;
+pub mod signal;
 pub mod slurm;
 
 use std::ffi::OsString;

@@ -1,26 +1,26 @@
 //! One binary, which acts as the command that it was called as.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
-use rota::{commands, report};
+use rota::{commands, own, report};
 
 fn main() -> ExitCode {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let status = dispatch(std::env::args_os().collect());
+    ExitCode::from(status.unwrap_or_else(|error| report::failure(&error)))
+}
+
+/// Slurm's and PBS's commands run often, and do not pay for setting up Rota's own.
+fn dispatch(mut arguments: Vec<OsString>) -> anyhow::Result<u8> {
     let named = |word: &OsStr| commands().find(|(name, _)| word == *name);
-    // Either `sbatch ...` or `rota sbatch ...`.
-    let called = arguments
-        .iter()
-        .take(2)
-        .enumerate()
-        .find_map(|(at, word)| Some((at, named(Path::new(word).file_name()?)?)));
-    let Some((at, (name, main))) = called else {
-        report::error("name one of Rota's commands");
-        return ExitCode::from(2);
-    };
-    report::set_command(name);
-    ExitCode::from(
-        main(arguments.split_off(at + 1)).unwrap_or_else(|error| report::failure(&error)),
-    )
+    let by_link = || Some((1, named(Path::new(arguments.first()?).file_name()?)?));
+    let by_argument = || Some((2, named(arguments.get(1)?)?));
+    match by_link().or_else(by_argument) {
+        Some((skipped, (name, main))) => {
+            report::set_command(name);
+            main(arguments.split_off(skipped))
+        }
+        None => own::main(arguments),
+    }
 }

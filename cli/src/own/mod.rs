@@ -1,0 +1,68 @@
+//! Rota's own commands.
+
+mod keygen;
+mod link;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use rota_common::text::{join, nearest};
+
+use crate::commands;
+
+/// A batch scheduler for HPC clusters that speaks Slurm's and PBS's commands.
+#[derive(Parser)]
+#[command(name = "rota", version)]
+enum Command {
+    Keygen(keygen::Arguments),
+    Link(link::Arguments),
+}
+
+/// Takes the whole command line.
+pub fn main(arguments: Vec<OsString>) -> Result<u8> {
+    match parse(arguments).unwrap_or_else(|error| error.exit()) {
+        Command::Keygen(arguments) => keygen::run(arguments)?,
+        Command::Link(arguments) => link::run(arguments)?,
+    }
+    Ok(0)
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
+    use clap::error::{ContextKind, ContextValue};
+
+    let mut parser = Command::command().after_help(other_commands());
+    let matches = parser.try_get_matches_from_mut(arguments).map_err(|mut error| {
+        // clap would only suggest among its own.
+        if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) {
+            let own = parser.get_subcommands().map(clap::Command::get_name);
+            if let Some(name) = nearest(typed, own.chain(commands().map(|(name, _)| *name))) {
+                error.insert(ContextKind::SuggestedSubcommand, ContextValue::String(name.into()));
+            }
+        }
+        error
+    })?;
+    Command::from_arg_matches(&matches)
+}
+
+fn other_commands() -> String {
+    let names: Vec<_> = commands().map(|(name, _)| *name).collect();
+    format!(
+        "Slurm's and PBS's commands, as `rota NAME` or through the links from `rota link`:\n  {}",
+        join(names.chunks(9).map(|line| line.join(" ")), "\n  ")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_names_every_command() {
+        Command::command().debug_assert();
+        let help = parse(vec!["rota".into(), "--help".into()]).err().unwrap().to_string();
+        for name in commands().map(|(name, _)| *name).chain(["keygen", "link"]) {
+            assert!(help.contains(name), "{name} is not in {help}");
+        }
+    }
+}
