@@ -6,6 +6,9 @@ pub mod own;
 pub mod report;
 pub mod signal;
 pub mod slurm;
+pub mod usage;
+pub mod users;
+pub mod when;
 
 use std::ffi::OsString;
 
