@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod config;
+pub mod environment;
 pub mod id;
 pub mod job;
 #[cfg(feature = "link")]

@@ -1,0 +1,132 @@
+//! The variables that describe a job, which are the same on all its nodes.
+
+use super::{Environment, gpus};
+use crate::job::{Allocation, MemoryRequest, Per, Resources};
+use crate::text::join;
+
+/// A job has at most one of these.
+pub(super) const MEMORY: [&str; 3] =
+    ["SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"];
+
+/// What a job or its step leaves in an environment. PMIx's settings, `PMIX_MCA_*`, are the user's.
+const LEFT_BY_A_JOB: [&str; 5] = ["SLURM_", "SLURMD_", "SRUN_CPUS_PER_TASK", "PMI_", "PMIX_"];
+/// Preferences from a user's profile, which say nothing about a job.
+const PREFERENCES: [&str; 5] =
+    ["SLURM_CONF", "SLURM_TIME_FORMAT", "SLURM_MPI_TYPE", "SLURM_EXIT_", "PMIX_MCA_"];
+
+impl Environment {
+    /// Sets the job's variables, and unsets those for what it did not ask for.
+    pub fn add_job(&mut self, job: &Allocation) {
+        self.add_identity(job);
+        self.set("SLURM_JOB_NAME", &job.spec.name);
+        for (name, value) in requested(&job.spec.resources) {
+            self.set_or_unset(name, value);
+        }
+        let Resources { tasks, tasks_per_node, tasks_per_gpu, .. } = *job.spec.resources;
+        // Some programs take a task count to mean that `srun` started them.
+        let tasks = tasks.or(tasks_per_node).or(tasks_per_gpu).map(|_| job.layout.tasks.total());
+        self.set_or_unset("SLURM_NTASKS", tasks);
+        self.set_or_unset("SLURM_NPROCS", tasks);
+        self.set("SLURM_NNODES", job.layout.nodes.len());
+        self.set("SLURM_TASKS_PER_NODE", &job.layout.tasks);
+    }
+
+    /// Takes out what a surrounding job put in, so that a job submitted from it starts afresh.
+    pub fn forget_job(&mut self) {
+        self.forget_thread_counts();
+        if !self.has("SLURM_JOB_ID") && !self.has("SLURM_JOBID") {
+            return;
+        }
+        if self.has("SLURM_GPUS_ON_NODE") {
+            gpus::VISIBLE.iter().for_each(|name| self.unset(name));
+        }
+        let among = |name: &[u8], starts: &[&str]| {
+            starts.iter().any(|start| name.starts_with(start.as_bytes()))
+        };
+        self.retain(|name| !among(name, &LEFT_BY_A_JOB) || among(name, &PREFERENCES));
+    }
+
+    /// What no step of the job changes.
+    pub(super) fn add_identity(&mut self, job: &Allocation) {
+        let Allocation { run, owner, spec, layout, .. } = job;
+        let nodes = layout.nodes.to_string();
+        self.set("SLURM_JOB_ID", run.job);
+        self.set("SLURM_JOBID", run.job);
+        self.set("SLURM_CLUSTER_NAME", &job.cluster);
+        self.set("SLURM_JOB_PARTITION", &job.partition);
+        self.set("SLURM_JOB_USER", &owner.user);
+        self.set("SLURM_JOB_UID", owner.uid);
+        self.set("SLURM_JOB_GID", owner.gid);
+        self.set_bytes("SLURM_SUBMIT_DIR", &spec.submit_dir);
+        self.set("SLURM_SUBMIT_HOST", &spec.submit_host);
+        self.set("SLURM_JOB_NODELIST", &nodes);
+        self.set("SLURM_NODELIST", &nodes);
+        self.set("SLURM_JOB_NUM_NODES", layout.nodes.len());
+        self.set("SLURM_JOB_CPUS_PER_NODE", &layout.cpus);
+        self.set("SLURM_JOB_START_TIME", job.started.seconds());
+        let end = job.time_limit.span().map(|limit| (job.started + limit).seconds());
+        self.set_or_unset("SLURM_JOB_END_TIME", end);
+        self.set_or_unset("SLURM_JOB_ACCOUNT", spec.account.as_ref());
+        self.set_or_unset("SLURM_JOB_QOS", spec.qos.as_ref());
+        self.set_or_unset("SLURM_JOB_RESERVATION", spec.reservation.as_ref());
+        self.set_or_unset("SLURM_JOB_DEPENDENCY", job.dependency.as_ref());
+        self.set_or_unset("SLURM_RESTART_COUNT", Some(run.attempt).filter(|&count| count > 0));
+
+        let array = job.array;
+        self.set_or_unset("SLURM_ARRAY_JOB_ID", array.map(|array| array.id));
+        self.set_or_unset("SLURM_ARRAY_TASK_ID", array.and_then(|array| array.index));
+        self.set_or_unset("SLURM_ARRAY_TASK_MIN", array.map(|array| array.min));
+        self.set_or_unset("SLURM_ARRAY_TASK_MAX", array.map(|array| array.max));
+        self.set_or_unset("SLURM_ARRAY_TASK_STEP", array.map(|array| array.step));
+        self.set_or_unset("SLURM_ARRAY_TASK_COUNT", array.map(|array| array.count));
+    }
+
+    /// For `srun`: shows a step's tasks what it asked for, in place of what its job did.
+    pub fn add_request(&mut self, resources: &Resources) {
+        if resources.memory.is_some() {
+            MEMORY.iter().for_each(|name| self.unset(name));
+        }
+        for (name, value) in requested(resources) {
+            if let Some(value) = value {
+                self.set(name, value);
+            }
+        }
+    }
+}
+
+/// The variables that repeat an option, with None where it was not given.
+pub(super) fn requested(resources: &Resources) -> [(&'static str, Option<String>); 15] {
+    let number = |value: Option<u32>| value.map(|value| value.to_string());
+    let gpus = |per| {
+        let each = resources.gpus(per).map(|gpu| match &gpu.kind {
+            Some(kind) => format!("{kind}:{}", gpu.count),
+            None => gpu.count.to_string(),
+        });
+        Some(join(each, ",")).filter(|text| !text.is_empty())
+    };
+    let mut memory = [None; 3];
+    match resources.memory {
+        Some(MemoryRequest::PerNode(amount)) => memory[0] = Some(amount),
+        Some(MemoryRequest::PerCpu(amount)) => memory[1] = Some(amount),
+        Some(MemoryRequest::PerGpu(amount)) => memory[2] = Some(amount),
+        Some(MemoryRequest::PerTask(_)) | None => {}
+    }
+    let [per_node, per_cpu, per_gpu] = memory.map(|amount| Some(amount?.0.to_string()));
+    [
+        (MEMORY[0], per_node),
+        (MEMORY[1], per_cpu),
+        (MEMORY[2], per_gpu),
+        ("SLURM_CPUS_PER_TASK", number(resources.cpus_per_task)),
+        ("SLURM_CPUS_PER_GPU", number(resources.cpus_per_gpu)),
+        ("SLURM_NTASKS_PER_NODE", number(resources.tasks_per_node)),
+        ("SLURM_NTASKS_PER_SOCKET", number(resources.tasks_per_socket)),
+        ("SLURM_NTASKS_PER_CORE", number(resources.tasks_per_core)),
+        ("SLURM_NTASKS_PER_GPU", number(resources.tasks_per_gpu)),
+        ("SLURM_THREADS_PER_CORE", number(resources.threads_per_core)),
+        ("SLURM_OVERCOMMIT", number(resources.overcommit.then_some(1))),
+        ("SLURM_GPUS", gpus(Per::Job)),
+        ("SLURM_GPUS_PER_NODE", gpus(Per::Node)),
+        ("SLURM_GPUS_PER_SOCKET", gpus(Per::Socket)),
+        ("SLURM_GPUS_PER_TASK", gpus(Per::Task)),
+    ]
+}
