@@ -1,5 +1,8 @@
 //! The node daemon: the local socket, the links, and the supervisors that run jobs.
 
+pub mod confine;
+pub mod hardware;
+
 use std::net::TcpListener;
 use std::path::PathBuf;
 

@@ -1,0 +1,105 @@
+//! One cgroup's folder. Every error names the file.
+
+use std::fmt::Display;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::PathBuf;
+
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+use crate::confine::processes;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group(pub PathBuf);
+
+impl Group {
+    pub fn child(&self, name: &str) -> Self {
+        Self(self.0.join(name))
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0.parent().unwrap_or(&self.0).into())
+    }
+
+    pub fn children(&self) -> Vec<Self> {
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.map(|entry| Self(entry.path())).collect()
+    }
+
+    /// Makes it, unless it is there.
+    pub fn make(&self) -> io::Result<()> {
+        match fs::create_dir(&self.0) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                Err(self.failed("make the cgroup", &error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes it and the cgroups in it, if it is there.
+    pub fn remove(&self) -> io::Result<()> {
+        let removed = fs::remove_dir(&self.0).or_else(|error| {
+            if error.kind() != ErrorKind::ResourceBusy {
+                return Err(error);
+            }
+            // A child that stays makes the second attempt fail.
+            self.children().iter().for_each(|child| drop(child.remove()));
+            fs::remove_dir(&self.0)
+        });
+        match removed {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(self.failed("remove the cgroup", &error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn write(&self, file: &str, value: impl Display) -> io::Result<()> {
+        let (path, value) = (self.child(file), value.to_string());
+        let written = OpenOptions::new()
+            .write(true)
+            .open(&path.0)
+            .and_then(|mut file| file.write_all(value.as_bytes()));
+        written.map_err(|error| path.failed(&format!("write {value} to"), &error))
+    }
+
+    /// Empty if it cannot be read.
+    pub fn read(&self, file: &str) -> String {
+        // Through `take`, since a `File` would first ask for its size, which these do not have.
+        let mut text = String::with_capacity(4096);
+        let read = File::open(self.0.join(file))
+            .and_then(|file| file.take(u64::MAX).read_to_string(&mut text));
+        if read.is_ok() { text } else { String::new() }
+    }
+
+    pub fn number(&self, file: &str) -> Option<u64> {
+        self.read(file).trim().parse().ok()
+    }
+
+    pub fn processes(&self) -> Vec<Pid> {
+        processes::parse_list(&self.read("cgroup.procs"))
+    }
+
+    /// With those of the cgroups in it.
+    pub fn all_processes(&self) -> Vec<Pid> {
+        let below = self.children().into_iter().flat_map(|child| child.all_processes());
+        self.processes().into_iter().chain(below).collect()
+    }
+
+    /// Marks it as in use for as long as the file is open.
+    pub fn share(&self) -> io::Result<File> {
+        let locked = File::open(&self.0).and_then(|file| file.lock_shared().map(|()| file));
+        locked.map_err(|error| self.failed("lock the cgroup", &error))
+    }
+
+    /// Locks it, if nobody has marked it as in use.
+    pub fn seize(&self) -> Option<File> {
+        File::open(&self.0).ok().filter(|file| file.try_lock().is_ok())
+    }
+
+    fn failed(&self, action: &str, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot {action} {}: {error}", self.0.display()))
+    }
+}

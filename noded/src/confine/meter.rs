@@ -1,0 +1,132 @@
+//! What a step uses.
+//!
+//! The kernel keeps no peak that leaves out page cache. So the peak is the highest of three figures,
+//! each of which can only fall short:
+//!
+//! - the highest sample, which misses what is brief;
+//! - the largest peak of any one process, which misses processes that peak together;
+//! - the cgroup's peak less all the cache that it can have held, which is low after much I/O.
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
+use rota_common::step::Usage;
+use rota_common::value::Span;
+
+use super::plan::Plan;
+use super::processes;
+use crate::hardware::figure;
+
+/// Milliseconds in a clock tick of `/proc`, on every Linux port in use.
+const TICK: u64 = 10;
+
+/// The highest of each figure so far, in bytes.
+#[derive(Default)]
+pub struct Meter {
+    needed: u64,
+    cache: u64,
+    mapped_files: u64,
+    kernel: u64,
+    pub oom_kills: u32,
+}
+
+/// The sum of what the kernel counts for each process.
+#[derive(Default)]
+struct Totals {
+    user: u64,
+    system: u64,
+    largest_process: u64,
+    /// Bytes that passed through the page cache, to or from storage.
+    io: u64,
+}
+
+impl Meter {
+    pub fn sample(&mut self, plan: &Plan, name: &str) {
+        let Some(tree) = &plan.tree else {
+            let resident = |pid| {
+                let status = processes::read(pid, "status");
+                (figure(&status, "RssAnon") + figure(&status, "RssShmem")) << 10
+            };
+            let now = processes::descendants().into_iter().map(resident).sum();
+            self.needed = self.needed.max(now);
+            return;
+        };
+        let now = tree.memory(name);
+        self.needed = self.needed.max(now.needed);
+        self.cache = self.cache.max(now.cache);
+        self.mapped_files = self.mapped_files.max(now.mapped_files);
+        self.kernel = self.kernel.max(now.kernel);
+        self.oom_kills = self.oom_kills.max(now.oom_kills);
+    }
+
+    pub fn usage(&self, plan: &Plan, name: &str, live: &[Pid]) -> Usage {
+        let totals = Totals::of(live);
+        let tree = plan.tree.as_ref();
+        let peak = self.peak(&totals, tree.and_then(|tree| tree.memory_peak(name)));
+        let counted = tree.and_then(|tree| tree.cpu_time(name));
+        let (user_cpu, system_cpu) = counted.unwrap_or((Span(totals.user), Span(totals.system)));
+        Usage {
+            user_cpu,
+            system_cpu,
+            peak_memory: peak,
+            peak_node: plan.node.clone(),
+            total_memory: peak,
+            throttled: Span(0),
+            oom_kills: self.oom_kills,
+        }
+    }
+
+    fn peak(&self, totals: &Totals, charged: Option<u64>) -> u64 {
+        let one_process = totals.largest_process.saturating_sub(self.mapped_files);
+        let Some(charged) = charged else { return self.needed.max(one_process) };
+        let all_processes = charged.saturating_sub(self.cache.max(totals.io) + self.kernel);
+        self.needed.max(one_process.min(charged)).max(all_processes)
+    }
+}
+
+impl Totals {
+    /// Of the children that were reaped, and of `live` with theirs.
+    fn of(live: &[Pid]) -> Self {
+        let mut totals = getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
+            |_| Self::default(),
+            |reaped| Self {
+                user: reaped.user_time().num_milliseconds() as u64,
+                system: reaped.system_time().num_milliseconds() as u64,
+                largest_process: (reaped.max_rss() as u64) << 10,
+                io: (reaped.block_reads() + reaped.block_writes()) as u64 * 512,
+            },
+        );
+        for &pid in live {
+            let stat = processes::read(pid, "stat");
+            let mut times = processes::stat_fields(&stat).skip(11).map(str::parse::<u64>);
+            // Its own times, and then its reaped children's.
+            for _ in 0..2 {
+                totals.user += times.next().and_then(Result::ok).unwrap_or(0) * TICK;
+                totals.system += times.next().and_then(Result::ok).unwrap_or(0) * TICK;
+            }
+            let (status, io) = (processes::read(pid, "status"), processes::read(pid, "io"));
+            let own = figure(&status, "VmHWM").saturating_sub(figure(&status, "RssFile"));
+            totals.largest_process = totals.largest_process.max(own << 10);
+            totals.io += figure(&io, "read_bytes") + figure(&io, "write_bytes");
+        }
+        totals
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_peak_counts_what_is_brief_and_leaves_out_cache() {
+        let peak = |meter: Meter, largest_process, io, charged| {
+            meter.peak(&Totals { largest_process, io, ..Totals::default() }, Some(charged))
+        };
+        let unsampled = Meter::default;
+        assert_eq!(peak(unsampled(), 100, 0, 400), 400, "four processes at once");
+        assert_eq!(peak(unsampled(), 5, 900, 905), 5, "a file that was written and removed");
+        assert_eq!(peak(unsampled(), 200, 900, 905), 200, "a brief peak and much I/O");
+        let mapping = Meter { needed: 5, cache: 900, mapped_files: 900, ..unsampled() };
+        assert_eq!(peak(mapping, 905, 900, 905), 5, "a mapped file");
+    }
+}

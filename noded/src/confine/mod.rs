@@ -1,0 +1,27 @@
+//! Holds a job to what it was given, measures what it uses, and leaves nothing of it behind.
+//!
+//! The daemon has one [`Confiner`]. For each launch it makes a [`Plan`] and sends that to the
+//! step's supervisor, which builds a [`Cell`] from it.
+//!
+//! | When | The daemon | The supervisor |
+//! |---|---|---|
+//! | start-up | [`Confiner::open`], [`Confiner::adopt`] | |
+//! | launch | [`Confiner::plan`] | [`Cell::create`], [`Cell::environment`], and [`Cell::enter`] in each child |
+//! | running | | [`Cell::check`] at each [`Cell::next_check`]; signals, suspension, usage |
+//! | step's end | [`Confiner::step_ended`], or [`Confiner::step_lost`] | [`Cell::kill`], reap, [`Cell::check`], [`Cell::usage`], [`Cell::remove`] |
+//! | run's end | [`Confiner::release`] | |
+//! | last shutdown | [`Confiner::close`] | |
+//!
+//! Without usable cgroups all of this still works, on the supervisor's descendants, but no limit
+//! is enforced.
+
+mod cell;
+mod cgroup;
+mod confiner;
+mod meter;
+mod plan;
+mod processes;
+
+pub use cell::{Cell, OutOfMemory};
+pub use confiner::{Cleanup, Confiner};
+pub use plan::Plan;

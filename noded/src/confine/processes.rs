@@ -1,0 +1,150 @@
+//! Processes as `/proc` shows them.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::{Pid, getpid};
+use rota_common::id::StepKey;
+use rota_common::text::{count, join};
+
+/// Without cgroups, this variable is how the daemon finds what a dead supervisor left.
+pub const MARK: &str = "ROTA_STEP_MARK";
+
+pub fn mark(instance: &str, step: StepKey) -> String {
+    format!("{instance}/{step}/{}", step.run.attempt)
+}
+
+/// Empty for a process that is gone.
+pub fn read(pid: Pid, file: &str) -> String {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The fields of `stat` that follow the name, so that the state has index 0.
+pub fn stat_fields(stat: &str) -> impl Iterator<Item = &str> {
+    stat.rsplit_once(')').map_or("", |(_, rest)| rest).split_whitespace()
+}
+
+fn numbered_entries(folder: &str) -> impl Iterator<Item = Pid> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)))
+}
+
+/// A subreaper with no child has no descendant.
+pub fn has_children() -> bool {
+    let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    waitid(Id::All, flags) != Err(nix::Error::ECHILD)
+}
+
+/// This process's descendants, parents first.
+pub fn descendants() -> Vec<Pid> {
+    if !has_children() {
+        return Vec::new();
+    }
+    let mut found = vec![getpid()];
+    // Not every kernel lists a thread's children, and asking every process for its parent is slow.
+    let mut by_parent = fs::metadata("/proc/thread-self/children").is_err().then(all_by_parent);
+    let mut next = 0;
+    while let Some(&parent) = found.get(next) {
+        found.extend(match &mut by_parent {
+            Some(by_parent) => by_parent.remove(&parent).unwrap_or_default(),
+            None => children(parent),
+        });
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+fn children(parent: Pid) -> Vec<Pid> {
+    let threads = numbered_entries(&format!("/proc/{parent}/task"));
+    threads
+        .flat_map(|thread| parse_list(&read(parent, &format!("task/{thread}/children"))))
+        .collect()
+}
+
+fn all_by_parent() -> HashMap<Pid, Vec<Pid>> {
+    let mut by_parent = HashMap::<Pid, Vec<Pid>>::new();
+    for pid in numbered_entries("/proc") {
+        if let Some(Ok(parent)) = stat_fields(&read(pid, "stat")).nth(1).map(str::parse) {
+            by_parent.entry(Pid::from_raw(parent)).or_default().push(pid);
+        }
+    }
+    by_parent
+}
+
+/// Leaves out 0, which stands for a process of another namespace, and to `kill` means our own group.
+pub fn parse_list(text: &str) -> Vec<Pid> {
+    let numbers = text.split_whitespace().filter_map(|word| word.parse().ok());
+    numbers.filter(|&pid| pid > 0).map(Pid::from_raw).collect()
+}
+
+#[allow(unsafe_code)]
+pub fn signal_each(pids: &[Pid], signal: i32) {
+    for pid in pids {
+        // SAFETY: `kill` touches no memory. nix's wrapper cannot send real-time signals.
+        unsafe { libc::kill(pid.as_raw(), signal) };
+    }
+}
+
+/// Applies `act` to all that `list` gives, until a round finds nothing new.
+pub fn catch_all(list: impl Fn() -> Vec<Pid>, mut act: impl FnMut(&[Pid])) {
+    const MOST_ROUNDS: usize = 100;
+    let mut seen = HashSet::new();
+    for _ in 0..MOST_ROUNDS {
+        let new: Vec<Pid> = list().into_iter().filter(|&pid| seen.insert(pid)).collect();
+        if new.is_empty() {
+            return;
+        }
+        act(&new);
+    }
+}
+
+pub fn stop_all(list: impl Fn() -> Vec<Pid>) {
+    catch_all(list, |pids| signal_each(pids, libc::SIGSTOP));
+}
+
+/// Whether there was one.
+pub fn kill_descendants() -> bool {
+    let mut found = false;
+    catch_all(descendants, |pids| {
+        found = true;
+        signal_each(pids, libc::SIGKILL);
+    });
+    found
+}
+
+/// Kills the processes whose environment has this [`MARK`].
+pub fn kill_marked(mark: &str, deadline: Instant) -> io::Result<()> {
+    let entry = format!("{MARK}={mark}");
+    let bears_mark = |&pid: &Pid| read(pid, "environ").split('\0').any(|found| found == entry);
+    keep_trying(deadline, || {
+        let pids: Vec<Pid> = numbered_entries("/proc").filter(bears_mark).collect();
+        signal_each(&pids, libc::SIGKILL);
+        if pids.is_empty() { Ok(()) } else { Err(unkillable(&pids)) }
+    })
+}
+
+pub fn unkillable(pids: &[Pid]) -> io::Error {
+    io::Error::other(format!(
+        "SIGKILL did not end {}, such as {}",
+        count(pids.len() as u64, "task"),
+        join(pids.iter().take(3), ", ")
+    ))
+}
+
+/// Tries at growing intervals, and gives the last error once `deadline` has passed.
+pub fn keep_trying<T>(
+    deadline: Instant,
+    mut attempt: impl FnMut() -> io::Result<T>,
+) -> io::Result<T> {
+    let mut pause = Duration::from_millis(1);
+    loop {
+        match attempt() {
+            Err(_) if Instant::now() < deadline => thread::sleep(pause),
+            result => return result,
+        }
+        pause = (pause * 2).min(Duration::from_millis(100));
+    }
+}
