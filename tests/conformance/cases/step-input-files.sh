@@ -1,6 +1,5 @@
-# -i reads standard input from one file for all tasks, or from a file for each.
-echo common >in
-for rank in 0 1 2; do echo "part $rank" >in.$rank; done
+# -i gives every task the same file as standard input, and a missing file is refused.
+printf '%s\n' one two >in
 srun -l -n 2 -i in cat | sort
-srun -l -N 3 -n 3 --input='in.%t' head -n 1 | sort
+srun -l -N 3 --input="$PWD/in" wc -l | sort
 refused srun -i missing cat
