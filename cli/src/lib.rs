@@ -6,6 +6,7 @@ pub mod own;
 pub mod report;
 pub mod signal;
 pub mod slurm;
+pub mod step;
 pub mod usage;
 pub mod users;
 pub mod when;

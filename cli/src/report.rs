@@ -26,10 +26,15 @@ pub fn command() -> &'static str {
 
 /// `srun: job 7 queued and waiting for resources`
 pub fn note(message: impl Display) {
+    // One write, so that the lines of several commands do not mix. Nobody may be listening.
+    let _ = io::stderr().write_all(line(message).as_bytes());
+}
+
+/// What [`note`] writes.
+pub fn line(message: impl Display) -> String {
     let lines: Vec<_> =
         message.to_string().lines().map(|line| printable(line).into_owned()).collect();
-    // One write, so that the lines of several commands do not mix. Nobody may be listening.
-    let _ = io::stderr().write_all(format!("{}: {}\n", command(), lines.join("\n  ")).as_bytes());
+    format!("{}: {}\n", command(), lines.join("\n  "))
 }
 
 pub fn warning(message: impl Display) {

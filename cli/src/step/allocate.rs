@@ -1,0 +1,141 @@
+//! Waiting for resources: a job's from the cluster, and a step's from its job.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail};
+use nix::sys::signal::Signal;
+use rota_common::id::{JobId, Token};
+use rota_common::job::{Allocation, Exit, JobFilter};
+use rota_common::step::StepRequest;
+use rota_common::wire::request::{Action, Command, Reply, Request, Submission};
+
+use super::events::Event;
+use super::{Placed, Session};
+use crate::client::unexpected;
+use crate::report;
+
+/// A user who gives up does not wait long for an absent controller. The lease ends the job anyway.
+const PATIENCE_TO_CANCEL: Duration = Duration::from_secs(3);
+
+impl Session {
+    pub fn submit(&mut self, submission: Submission) -> Result<JobId> {
+        match self.client.command(Command::Submit(Box::new(submission)))? {
+            Reply::Submitted { job, warnings } => {
+                warnings.iter().for_each(report::warning);
+                Ok(job)
+            }
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Waits for a job to start, and cancels it if the user gives up. With `lease`, the job also
+    /// ends when this process does.
+    pub fn await_start(&mut self, job: JobId, lease: bool) -> Result<Box<Allocation>> {
+        let replies = self.client.replies(&Request::Watch { job, until_started: false, lease });
+        self.events()?.follow(replies, Event::Job)?;
+        let (mut reason, mut deadline) = (None, None);
+        let why = loop {
+            match self.events()?.wait(deadline)? {
+                Some(Event::Job(reply)) => match reply? {
+                    Reply::Waiting(now) => {
+                        if reason.replace(now.clone()).is_none() {
+                            deadline = self.deadline();
+                            self.tell_of_wait(format_args!(
+                                "job {job} queued and waiting for resources"
+                            ));
+                        }
+                    }
+                    Reply::Started(allocation) => {
+                        if reason.is_some() {
+                            self.inform(format_args!("job {job} has been allocated resources"));
+                        }
+                        return Ok(allocation);
+                    }
+                    Reply::Ended { cause, .. } => {
+                        bail!("Job allocation {job} has been revoked, because {cause}")
+                    }
+                    other => return Err(unexpected(&other)),
+                },
+                Some(Event::Signal(signal)) if gives_up(signal) => {
+                    break anyhow!("Job allocation {job} has been revoked, because of {signal}");
+                }
+                Some(_) => {}
+                None => {
+                    break anyhow!(
+                        "Unable to allocate resources: Requested nodes are busy (job {job} did not \
+                         start within {} s; its reason was {})",
+                        self.patience.unwrap_or_default().as_secs(),
+                        reason.unwrap_or_default()
+                    );
+                }
+            }
+        };
+        let mut client = self.client.with_patience(PATIENCE_TO_CANCEL);
+        if let Err(error) = client.control(&JobFilter::job(job), &Action::Cancel) {
+            report::warning(format_args!("job {job} could not be cancelled: {error:#}"));
+        }
+        Err(why)
+    }
+
+    /// Waits until the job has room for a step.
+    pub fn place(&mut self, request: StepRequest) -> Result<Placed> {
+        let id = request.job;
+        let request = Request::StartStep { token: Token::random(), step: Box::new(request) };
+        let replies = self.client.replies(&request);
+        self.events()?.follow(replies, Event::Step)?;
+        let refused = format!("Unable to create step for job {id}");
+        let (mut obstacle, mut deadline) = (None, None);
+        loop {
+            match self.events()?.wait(deadline)? {
+                Some(Event::Step(reply)) => match reply {
+                    Ok(Reply::StepWaiting(why)) => {
+                        if obstacle.replace(why.clone()).is_none() {
+                            deadline = self.deadline();
+                            self.tell_of_wait(format_args!(
+                                "Job {id} step creation temporarily disabled, retrying ({why})"
+                            ));
+                        }
+                    }
+                    Ok(Reply::StepStarted { job, step }) => {
+                        if obstacle.is_some() {
+                            self.inform(format_args!("Step created for job {id}"));
+                        }
+                        return Ok(Placed { job, step });
+                    }
+                    Ok(Reply::StepEnded(step)) => {
+                        bail!("step {} never ran, because {}", step.key, step.outcome.cause)
+                    }
+                    Ok(other) => return Err(unexpected(&other)),
+                    Err(error) => return Err(error.context(refused)),
+                },
+                Some(Event::Signal(signal)) if gives_up(signal) => {
+                    bail!("Cancelled pending job step, because of {signal}")
+                }
+                Some(_) => {}
+                None => {
+                    bail!("{refused}: Requested nodes are busy ({})", obstacle.unwrap_or_default())
+                }
+            }
+        }
+    }
+
+    /// Ends a job of this command's own, with this as its result.
+    pub fn finish(&mut self, job: JobId, exit: Exit) -> Result<()> {
+        self.client.command(Command::Finish { job, exit }).map(drop)
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        Instant::now().checked_add(self.patience?)
+    }
+
+    fn tell_of_wait(&self, message: std::fmt::Arguments) {
+        if self.patience != Some(Duration::ZERO) {
+            self.inform(message);
+        }
+    }
+}
+
+fn gives_up(signal: Signal) -> bool {
+    use Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    matches!(signal, SIGINT | SIGTERM | SIGHUP | SIGQUIT | SIGUSR1 | SIGUSR2)
+}

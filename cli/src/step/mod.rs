@@ -1,0 +1,83 @@
+//! Getting an allocation and running a step in it, for every interactive command.
+//!
+//! One thread decides everything, in a `poll` loop. Whatever may block (a call to a daemon, reading
+//! input, writing output) has a thread of its own, which reports through [`events`]. So no slow
+//! reader and no absent daemon can keep a signal waiting.
+
+mod allocate;
+mod command;
+mod events;
+mod input;
+mod lines;
+mod links;
+mod output;
+mod run;
+mod signals;
+mod system;
+mod tasks;
+mod terminal;
+mod writer;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use rota_common::job::{Allocation, Layout};
+use rota_common::step::Step;
+
+pub use self::command::Revocation;
+use self::events::Events;
+pub use self::run::Conduct;
+pub use self::terminal::window_size;
+use crate::client::Client;
+use crate::report;
+
+/// A command's hold on a job and a step. Both end if the process dies.
+pub struct Session {
+    client: Client,
+    /// Made once there is something to wait for. From then on signals arrive as events.
+    events: Option<Events>,
+    /// Leave out the messages that only tell of progress.
+    quiet: bool,
+    /// How long to wait for resources, if not for ever.
+    patience: Option<Duration>,
+}
+
+/// A step that has its resources. Its tasks start with [`Session::run`].
+pub struct Placed {
+    pub job: Box<Allocation>,
+    pub step: Box<Step>,
+}
+
+impl Session {
+    pub fn new(client: Client, quiet: bool, patience: Option<Duration>) -> Self {
+        Self { client, events: None, quiet, patience }
+    }
+
+    fn events(&mut self) -> anyhow::Result<&mut Events> {
+        let events = self.events.take().map_or_else(Events::new, Ok)?;
+        Ok(self.events.insert(events))
+    }
+
+    fn inform(&self, message: impl Display) {
+        if !self.quiet {
+            report::note(message);
+        }
+    }
+}
+
+impl Placed {
+    /// The ranks on each of its nodes.
+    pub fn ranks(&self) -> Vec<Vec<u32>> {
+        let layout = Layout::of(&self.step.shares);
+        self.step.distribution.ranks(&layout.nodes, &layout.tasks)
+    }
+
+    pub fn task_count(&self) -> u32 {
+        self.step.shares.iter().map(|share| share.tasks).sum()
+    }
+
+    /// Whether its files are added to when it does not say: like its job's, and so after a requeue.
+    pub fn appends_by_default(&self) -> bool {
+        self.job.spec.streams.append.unwrap_or(self.job.run.attempt > 0)
+    }
+}

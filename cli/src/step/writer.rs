@@ -1,0 +1,96 @@
+//! Writes to a file that may block, on a thread of its own.
+//!
+//! Standard output is shared with other processes, so it must not be made non-blocking.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+
+use anyhow::Result;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rota_common::wire::stream::Stream;
+
+use super::events::{Event, Postbox};
+
+/// No more output is taken from the nodes while so much waits here.
+const ROOM: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Writer {
+    /// The thread starts with the first output. Many steps have none.
+    queue: Option<mpsc::Sender<(Stream, Vec<u8>)>>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    waiting: AtomicUsize,
+    /// The first one. All later output is dropped.
+    error: OnceLock<io::Error>,
+}
+
+impl Writer {
+    pub fn write(&mut self, stream: Stream, data: Vec<u8>, postbox: &Postbox) -> Result<()> {
+        if self.queue.is_none() {
+            let ((sender, queue), shared) = (mpsc::channel(), self.shared.clone());
+            postbox.spawn(move |postbox| shared.work_off(&queue, &postbox))?;
+            self.queue = Some(sender);
+        }
+        self.shared.waiting.fetch_add(cost(&data), Ordering::SeqCst);
+        if let Some(queue) = &self.queue {
+            queue.send((stream, data))?;
+        }
+        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.shared.waiting.load(Ordering::SeqCst) >= ROOM
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.shared.waiting.load(Ordering::SeqCst) == 0
+    }
+
+    pub fn error(&self) -> Option<&io::Error> {
+        self.shared.error.get()
+    }
+}
+
+impl Shared {
+    fn work_off(&self, queue: &mpsc::Receiver<(Stream, Vec<u8>)>, postbox: &Postbox) {
+        for (stream, data) in queue {
+            let written = match stream {
+                _ if self.error.get().is_some() => Ok(()),
+                Stream::Output => write_all(io::stdout().as_fd(), &data),
+                Stream::Error => write_all(io::stderr().as_fd(), &data),
+            };
+            let failed = written.is_err_and(|error| self.error.set(error).is_ok());
+            let before = self.waiting.fetch_sub(cost(&data), Ordering::SeqCst);
+            let after = before - cost(&data);
+            if failed || after == 0 || (before >= ROOM && after < ROOM) {
+                postbox.post(Event::Written);
+            }
+        }
+    }
+}
+
+/// The memory that a piece takes while it waits, which for a tiny one is mostly overhead.
+fn cost(data: &Vec<u8>) -> usize {
+    data.capacity() + 64
+}
+
+fn write_all(file: BorrowedFd, mut data: &[u8]) -> io::Result<()> {
+    while !data.is_empty() {
+        match nix::unistd::write(file, data) {
+            Ok(written) => data = &data[written..],
+            Err(nix::Error::EINTR) => {}
+            // Whoever shares the file has made it non-blocking.
+            Err(nix::Error::EAGAIN) => {
+                let _ = poll(&mut [PollFd::new(file, PollFlags::POLLOUT)], PollTimeout::NONE);
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
