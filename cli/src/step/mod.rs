@@ -5,6 +5,7 @@
 //! reader and no absent daemon can keep a signal waiting.
 
 mod allocate;
+mod broadcast;
 mod command;
 mod events;
 mod input;
@@ -24,6 +25,7 @@ use std::time::Duration;
 use rota_common::job::{Allocation, Layout};
 use rota_common::step::Step;
 
+pub use self::broadcast::Broadcast;
 pub use self::command::Revocation;
 use self::events::Events;
 pub use self::run::Conduct;

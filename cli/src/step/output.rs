@@ -1,11 +1,13 @@
-//! The tasks' output and this command's own messages, on their way to standard output and error.
+//! The tasks' output and this command's own messages, on their way out.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, IsTerminal, stderr, stdout};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nix::sys::stat::fstat;
 use rota_common::wire::stream::{Route, Start, Stream};
 
 use super::Conduct;
@@ -20,7 +22,9 @@ const STREAMS: [Stream; 2] = [Stream::Output, Stream::Error];
 
 pub struct Output {
     streams: [Merged; 2],
-    /// One for each stream, or one for both if they lead to the same place, which keeps their order.
+    /// The writer for this command's own messages.
+    notes: usize,
+    /// One for each file. What leads to the same place shares one, and so stays in order.
     writers: Vec<Writer>,
     postbox: Postbox,
     /// A terminal in raw mode does not return the carriage by itself.
@@ -31,35 +35,45 @@ pub struct Output {
 
 struct Merged {
     lines: Lines,
+    writer: usize,
     shows_prompts: bool,
     /// When the unfinished lines will be shown, unless more comes.
     release_at: Option<Instant>,
 }
 
 impl Output {
-    pub fn new(start: &Start, tasks: u32, conduct: &Conduct, postbox: Postbox) -> Self {
-        let pty = start.pty.is_some();
-        let merged = |route: &Route, terminal: bool| {
-            let writers = if *route == Route::Relay && !pty { tasks } else { 1 };
-            Merged {
-                lines: Lines::new(tasks, writers, start.label && !pty, terminal),
-                shows_prompts: terminal || conduct.unbuffered,
-                release_at: None,
-            }
+    pub fn new(start: &Start, tasks: u32, conduct: &mut Conduct, postbox: Postbox) -> Result<Self> {
+        let (mut writers, mut places) = (Vec::new(), Vec::new());
+        let mut open = |file: Option<File>, standard: BorrowedFd| -> io::Result<(usize, bool)> {
+            let file = file.map_or_else(|| standard.try_clone_to_owned().map(File::from), Ok)?;
+            let (metadata, terminal) = (file.metadata()?, file.is_terminal());
+            let place = (metadata.dev(), metadata.ino());
+            let writer = places.iter().position(|known| *known == place).unwrap_or_else(|| {
+                places.push(place);
+                writers.push(Writer::new(file));
+                writers.len() - 1
+            });
+            Ok((writer, terminal))
         };
-        let identity = |stat: nix::Result<libc::stat>| stat.map(|stat| (stat.st_dev, stat.st_ino));
-        let places = if identity(fstat(stdout())) == identity(fstat(stderr())) { 1 } else { 2 };
-        let errors_on_terminal = stderr().is_terminal();
-        Self {
-            streams: [
-                merged(&start.output, stdout().is_terminal()),
-                merged(&start.error, errors_on_terminal),
-            ],
-            writers: (0..places).map(|_| Writer::default()).collect(),
-            postbox,
-            raw_terminal: pty && errors_on_terminal,
-            discarding: false,
-        }
+        let pty = start.pty.is_some();
+        let merged = |route: &Route, (writer, terminal)| Merged {
+            lines: Lines::new(
+                tasks,
+                if *route == Route::Relay && !pty { tasks } else { 1 },
+                start.label && !pty,
+                terminal,
+            ),
+            writer,
+            shows_prompts: terminal || conduct.unbuffered,
+            release_at: None,
+        };
+        let streams = [
+            merged(&start.output, open(conduct.output.take(), stdout().as_fd())?),
+            merged(&start.error, open(conduct.error.take(), stderr().as_fd())?),
+        ];
+        let (notes, on_terminal) = open(None, stderr().as_fd())?;
+        let raw_terminal = pty && on_terminal;
+        Ok(Self { streams, notes, writers, postbox, raw_terminal, discarding: false })
     }
 
     pub fn relay(&mut self, rank: u32, stream: Stream, data: Vec<u8>) -> Result<()> {
@@ -74,7 +88,7 @@ impl Output {
     pub fn note(&mut self, message: impl Display) -> Result<()> {
         let line = report::line(message);
         let line = if self.raw_terminal { line.replace('\n', "\r\n") } else { line };
-        self.write(Stream::Error, line.into_bytes())
+        self.writers[self.notes].write(line.into_bytes(), &self.postbox)
     }
 
     pub fn error(&mut self, message: impl Display) -> Result<()> {
@@ -122,7 +136,7 @@ impl Output {
         self.writers.iter().all(Writer::is_idle)
     }
 
-    /// Why standard output or error cannot be written.
+    /// Why the output cannot be written.
     pub fn failure(&self) -> Option<&io::Error> {
         self.writers.iter().find_map(Writer::error)
     }
@@ -131,7 +145,6 @@ impl Output {
         if data.is_empty() {
             return Ok(());
         }
-        let writer = stream as usize % self.writers.len();
-        self.writers[writer].write(stream, data, &self.postbox)
+        self.writers[self.streams[stream as usize].writer].write(data, &self.postbox)
     }
 }

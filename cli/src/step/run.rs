@@ -33,6 +33,9 @@ const LAST_OUTPUT: Duration = Duration::from_secs(1);
 pub struct Conduct {
     /// What tasks read in place of standard input.
     pub input: Option<File>,
+    /// Where relayed output goes in place of standard output.
+    pub output: Option<File>,
+    pub error: Option<File>,
     /// Pass on unfinished lines of several tasks, as is otherwise done only for a terminal.
     pub unbuffered: bool,
     pub kill_on_bad_exit: bool,
@@ -113,7 +116,7 @@ impl Running {
         for (share, ranks) in placed.step.shares.iter().zip(placed.ranks()) {
             let start = start(&ranks);
             first.get_or_insert_with(|| {
-                (Output::new(&start, count, &conduct, postbox.clone()), start.pty.is_some())
+                (Output::new(&start, count, &mut conduct, postbox.clone()), start.pty.is_some())
             });
             let mut link = Link::new(share.node.clone(), takes_input(&start, &ranks));
             link.send(&ToTasks::Start(Box::new(start)));
@@ -133,7 +136,7 @@ impl Running {
             conduct,
             links,
             tasks: Tasks::new(count),
-            output,
+            output: output?,
             interrupts: Interrupts::default(),
             has_pty,
             raw_mode,

@@ -2,6 +2,7 @@
 //!
 //! Standard output is shared with other processes, so it must not be made non-blocking.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,29 +10,32 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use rota_common::wire::stream::Stream;
 
 use super::events::{Event, Postbox};
 
 /// No more output is taken from the nodes while so much waits here.
 const ROOM: usize = 1 << 20;
 
-#[derive(Default)]
 pub struct Writer {
     /// The thread starts with the first output. Many steps have none.
-    queue: Option<mpsc::Sender<(Stream, Vec<u8>)>>,
+    queue: Option<mpsc::Sender<Vec<u8>>>,
     shared: Arc<Shared>,
 }
 
-#[derive(Default)]
 struct Shared {
+    file: File,
     waiting: AtomicUsize,
     /// The first one. All later output is dropped.
     error: OnceLock<io::Error>,
 }
 
 impl Writer {
-    pub fn write(&mut self, stream: Stream, data: Vec<u8>, postbox: &Postbox) -> Result<()> {
+    pub fn new(file: File) -> Self {
+        let shared = Shared { file, waiting: AtomicUsize::new(0), error: OnceLock::new() };
+        Self { queue: None, shared: Arc::new(shared) }
+    }
+
+    pub fn write(&mut self, data: Vec<u8>, postbox: &Postbox) -> Result<()> {
         if self.queue.is_none() {
             let ((sender, queue), shared) = (mpsc::channel(), self.shared.clone());
             postbox.spawn(move |postbox| shared.work_off(&queue, &postbox))?;
@@ -39,7 +43,7 @@ impl Writer {
         }
         self.shared.waiting.fetch_add(cost(&data), Ordering::SeqCst);
         if let Some(queue) = &self.queue {
-            queue.send((stream, data))?;
+            queue.send(data)?;
         }
         Ok(())
     }
@@ -58,14 +62,11 @@ impl Writer {
 }
 
 impl Shared {
-    fn work_off(&self, queue: &mpsc::Receiver<(Stream, Vec<u8>)>, postbox: &Postbox) {
-        for (stream, data) in queue {
-            let written = match stream {
-                _ if self.error.get().is_some() => Ok(()),
-                Stream::Output => write_all(io::stdout().as_fd(), &data),
-                Stream::Error => write_all(io::stderr().as_fd(), &data),
-            };
-            let failed = written.is_err_and(|error| self.error.set(error).is_ok());
+    fn work_off(&self, queue: &mpsc::Receiver<Vec<u8>>, postbox: &Postbox) {
+        for data in queue {
+            let failed = self.error.get().is_none()
+                && write_all(self.file.as_fd(), &data)
+                    .is_err_and(|why| self.error.set(why).is_ok());
             let before = self.waiting.fetch_sub(cost(&data), Ordering::SeqCst);
             let after = before - cost(&data);
             if failed || after == 0 || (before >= ROOM && after < ROOM) {
