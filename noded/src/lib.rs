@@ -1,8 +1,23 @@
 //! The node daemon: the local socket, the links, and the supervisors that run jobs.
+//!
+//! ```text
+//! daemon ──▶ spawner ──fork──▶ supervisor ──fork──▶ tasks
+//!    └────────── control ──────────┘ └── the step's record in the spool
+//! ```
 
+mod accounts;
 pub mod confine;
+mod control;
+mod daemon;
+mod folder;
 pub mod hardware;
+pub mod ledger;
+mod spawner;
+mod spool;
+mod supervisor;
+mod sys;
 
+use std::ffi::OsString;
 use std::net::TcpListener;
 use std::path::PathBuf;
 
@@ -20,4 +35,21 @@ pub struct Options {
     pub socket: Option<PathBuf>,
     /// Default: the config's `spool_dir`.
     pub spool_dir: Option<PathBuf>,
+}
+
+/// Serves until SIGTERM or SIGINT, and leaves the jobs running.
+pub fn run(options: Options) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = tokio::task::LocalSet::new().block_on(&runtime, daemon::serve(options));
+    // A stalled user lookup must not keep the daemon from ending.
+    runtime.shutdown_background();
+    result
+}
+
+/// `rota internal ARGUMENTS`: the daemon's own processes. The caller must have no other thread.
+pub fn internal(arguments: Vec<OsString>) -> anyhow::Result<u8> {
+    match arguments.first().and_then(|name| name.to_str()) {
+        Some(spawner::COMMAND) => spawner::serve(),
+        _ => anyhow::bail!("`rota internal` is for the node daemon's own use"),
+    }
 }

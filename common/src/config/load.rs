@@ -20,11 +20,13 @@ pub struct ConfigError {
     message: String,
 }
 
+pub const USUAL_PATH: &str = "/etc/rota/rota.toml";
+
 /// `$ROTA_CONF`, or the usual place.
 pub fn path() -> PathBuf {
     env::var_os("ROTA_CONF")
         .filter(|path| !path.is_empty())
-        .map_or("/etc/rota/rota.toml".into(), PathBuf::from)
+        .map_or(USUAL_PATH.into(), PathBuf::from)
 }
 
 /// The one setting that commands need. They do not pay for parsing a large cluster's tables.

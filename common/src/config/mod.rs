@@ -5,7 +5,7 @@ mod load;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use load::{ConfigError, command_socket, path};
+pub use load::{ConfigError, USUAL_PATH, command_socket, path};
 use serde::{Deserialize, Serialize};
 
 use crate::Name;

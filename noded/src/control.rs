@@ -1,0 +1,72 @@
+//! Between the daemon and a supervisor. A supervisor outlives upgrades, so these only ever gain
+//! fields and variants, and each end passes over a message that it cannot read.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rota_common::environment::Environment;
+use rota_common::step::{Outcome, Usage};
+use rota_common::value::Span;
+use rota_common::wire::node::Launch;
+use serde::{Deserialize, Serialize};
+
+use crate::accounts::Login;
+use crate::confine::Plan;
+use crate::ledger::Order;
+use crate::spool::Paths;
+
+/// For a job that has none.
+pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// All that a supervisor is told at its start. It reads this from the step's record.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Assignment {
+    pub launch: Box<Launch>,
+    pub login: Login,
+    pub plan: Plan,
+    pub spool: Paths,
+    pub site: Site,
+    pub kill_wait: Span,
+    /// How long to wait for `srun`.
+    pub attach_within: Span,
+    pub thread_variables: bool,
+}
+
+/// What a job needs to find Rota's commands, and they their daemon.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Site {
+    /// None for the usual place.
+    pub config: Option<PathBuf>,
+    pub command_dir: Option<PathBuf>,
+}
+
+impl Site {
+    pub fn add_to(&self, environment: &mut Environment) {
+        if let Some(config) = &self.config {
+            environment.set_bytes("ROTA_CONF", config.as_os_str().as_bytes());
+        }
+        if let Some(folder) = self.command_dir.as_ref().map(|dir| dir.as_os_str().as_bytes()) {
+            let path = environment.get("PATH").unwrap_or(DEFAULT_PATH.as_bytes());
+            if !path.split(|&byte| byte == b':').any(|entry| entry == folder) {
+                environment.set_bytes("PATH", [folder, path].join(&b':'));
+            }
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToSupervisor {
+    Order(Order),
+    /// It comes with a descriptor: the connection to `srun`.
+    Attach,
+    Usage,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromSupervisor {
+    Usage(Usage),
+    /// The node is at fault, for this reason.
+    Drain(String),
+    /// The last message. The step's processes are gone.
+    Ended(Outcome),
+}

@@ -1,0 +1,124 @@
+//! Keeps up the link to the controller.
+
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use rota_common::id::Token;
+use rota_common::link::{self, Role};
+use rota_common::wire::node::{FromNode, Hello, NodeSettings, ToNode};
+use tokio::io::{AsyncRead, BufReader};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+
+use super::{Daemon, host};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Until the controller has said what `node_timeout` is.
+const WELCOME_WITHIN: Duration = Duration::from_secs(60);
+const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
+
+pub async fn keep_linked(daemon: Rc<Daemon>) {
+    let (host, port) = daemon.config.controller_address();
+    let (mut down_since, mut logged) = (Instant::now(), String::new());
+    loop {
+        let mut was_welcome = false;
+        let Err(error) = converse(&daemon, &mut was_welcome).await;
+        let why = format!("no link to the controller at {host}:{port}: {error:#}");
+        if was_welcome {
+            down_since = Instant::now();
+        }
+        if was_welcome || why != logged {
+            warn!("{why}");
+            logged.clone_from(&why);
+        }
+        daemon.uplink.close(why);
+        if let Some(node) = &daemon.node {
+            node.until_ready_to_dial().await;
+        }
+        sleep(pause(down_since.elapsed())).await;
+    }
+}
+
+/// A short outage costs little more than its length. The spread keeps nodes from dialling together.
+fn pause(down_for: Duration) -> Duration {
+    let spread = 1.0 + (Token::random().0 % 50) as f64 / 100.0;
+    (down_for / 8).clamp(FIRST_PAUSE, LONGEST_PAUSE).mul_f64(spread)
+}
+
+async fn converse(daemon: &Daemon, was_welcome: &mut bool) -> Result<Infallible> {
+    let address = daemon.config.controller_address();
+    let (link, _) = daemon.endpoint.dial(address, Role::Controller).await?;
+    let own_address = link.get_ref().0.local_addr()?.ip();
+    let (input, mut output) = tokio::io::split(link);
+    let mut queue = daemon.uplink.open();
+    match &daemon.node {
+        Some(node) => node.say_hello(own_address),
+        None => daemon.uplink.send(FromNode::Hello(Box::<Hello>::default())),
+    }
+    let (settings, watched) = watch::channel(None);
+    tokio::select! {
+        biased;
+        error = listen(daemon, BufReader::new(input), &settings, was_welcome) => error,
+        never = beat(daemon, watched) => match never {},
+        result = link::write_all(&mut output, &mut queue) => {
+            Err(result.map_or_else(broken, |()| anyhow!("this daemon closed it")))
+        }
+    }
+}
+
+async fn listen(
+    daemon: &Daemon,
+    mut input: impl AsyncRead + Unpin,
+    latest: &watch::Sender<Option<NodeSettings>>,
+    was_welcome: &mut bool,
+) -> Result<Infallible> {
+    loop {
+        let patience = latest.borrow().as_ref().map_or(WELCOME_WITHIN, |s| s.node_timeout.into());
+        let message = timeout(patience, link::read(&mut input)).await;
+        let message = message.map_err(|_| anyhow!("it was silent for {patience:?}"))?;
+        match message.map_err(broken)? {
+            ToNode::TurnedAway(why) => bail!("it turned this host away: {why}"),
+            ToNode::Welcome { database, settings } => {
+                if let Some(node) = &daemon.node {
+                    node.welcome(database, (*settings).clone())?;
+                }
+                latest.send_replace(Some(*settings));
+                *was_welcome = true;
+                info!("linked to the controller");
+            }
+            ToNode::Reply { id, reply, last } => daemon.uplink.deliver(id, reply, last),
+            ToNode::Heartbeat => {}
+            message => {
+                if let ToNode::Reconfigure(settings) = &message {
+                    latest.send_replace(Some((**settings).clone()));
+                }
+                if let Some(node) = &daemon.node {
+                    node.receive(message);
+                }
+            }
+        }
+    }
+}
+
+async fn beat(daemon: &Daemon, mut settings: watch::Receiver<Option<NodeSettings>>) -> Infallible {
+    loop {
+        let interval = settings.borrow_and_update().as_ref().map(NodeSettings::heartbeat);
+        if interval.is_some() {
+            daemon.uplink.send(FromNode::Heartbeat(host::load()));
+        }
+        let interval = interval.map_or(WELCOME_WITHIN, Duration::from).max(SHORTEST_HEARTBEAT);
+        let _ = timeout(interval, settings.changed()).await;
+    }
+}
+
+fn broken(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => anyhow!("it closed the connection"),
+        _ => error.into(),
+    }
+}

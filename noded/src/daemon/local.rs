@@ -1,0 +1,174 @@
+//! The socket on which this host's commands call.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::geteuid;
+use rota_common::link;
+use rota_common::wire::frame::{self, Packed};
+use rota_common::wire::local::{Answer, Call, Target};
+use rota_common::wire::request::{Caller, RefusalKind, Request};
+use rota_common::wire::{OLDEST_VERSION, VERSION};
+use tokio::io::AsyncReadExt;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::task::spawn_local;
+
+use super::{Daemon, after_failed_accept, peer};
+use crate::folder::{self, Folder};
+
+/// What `sockaddr_un` has room for.
+const LONGEST_PATH: usize = 107;
+/// Leaves room in a frame for the caller's names.
+const LARGEST_REQUEST: usize = frame::LIMIT - (1 << 20);
+
+pub struct Socket {
+    listener: UnixListener,
+    _lock: File,
+}
+
+impl Socket {
+    pub fn bind(path: &Path) -> Result<Self> {
+        Self::try_bind(path).with_context(|| format!("cannot listen on {}", path.display()))
+    }
+
+    fn try_bind(path: &Path) -> Result<Self> {
+        let length = path.as_os_str().len();
+        if length > LONGEST_PATH {
+            bail!("a socket's path may have {LONGEST_PATH} bytes, and this one has {length}");
+        }
+        let path = std::path::absolute(path)?;
+        let parent = path.parent().context("it names no file")?;
+        folder::create(parent, 0o755)?;
+        let lock = folder::lock(&path.with_added_extension("lock"))?
+            .context("another `rota noded` is listening there")?;
+        if fs::symlink_metadata(&path).is_ok_and(|old| !old.file_type().is_socket()) {
+            bail!("something other than a socket is there");
+        }
+        // It appears under its name only with its mode, so that no command is ever denied.
+        let folder = Folder::open(parent)?;
+        let draft = folder.short_path(&format!(".rota-{}", std::process::id()));
+        let _ = fs::remove_file(&draft);
+        let listener = UnixListener::bind(&draft)?;
+        let mode = if geteuid().is_root() { 0o666 } else { 0o600 };
+        fs::set_permissions(&draft, Permissions::from_mode(mode))?;
+        fs::rename(&draft, &path)?;
+        Ok(Self { listener, _lock: lock })
+    }
+
+    pub async fn serve(self, daemon: Rc<Daemon>) {
+        loop {
+            match self.listener.accept().await {
+                Ok((stream, _)) => drop(spawn_local(converse(daemon.clone(), stream))),
+                Err(error) => after_failed_accept(&error).await,
+            }
+        }
+    }
+}
+
+/// An error means only that the command went away.
+async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> {
+    let credentials = stream.peer_cred()?;
+    let (uid, gid) = (credentials.uid(), credentials.gid());
+    loop {
+        let target = match read_call(&mut stream, &daemon, uid).await? {
+            Ok(target) => target,
+            Err(refusal) => return link::write(&mut stream, &refusal).await,
+        };
+        match target {
+            Target::Controller(request) => match daemon.accounts.get(uid, gid).await {
+                Ok(account) => pass_on(&daemon, &mut stream, &account.caller, request).await?,
+                Err(why) => link::write(&mut stream, &Answer::Unreachable(why)).await?,
+            },
+            Target::Node { node, request } => {
+                match peer::call(&daemon, stream, (uid, gid), &node, request).await? {
+                    Some(unused) => stream = unused,
+                    None => return Ok(()),
+                }
+            }
+        }
+    }
+}
+
+async fn read_call(
+    stream: &mut UnixStream,
+    daemon: &Daemon,
+    uid: u32,
+) -> io::Result<Result<Target, Answer>> {
+    let refuse = |kind: RefusalKind, message| Ok(Err(Answer::Refused(kind.because(message))));
+    let call: Call = match link::read(stream).await {
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            let message = format!("this host's `rota noded` cannot read the request: {error}");
+            return refuse(RefusalKind::Invalid, message);
+        }
+        call => call?,
+    };
+    if daemon.uid != 0 && uid != daemon.uid {
+        let message = format!("this `rota noded` serves only uid {}, who started it", daemon.uid);
+        return refuse(RefusalKind::Denied, message);
+    }
+    if !(OLDEST_VERSION..=VERSION).contains(&call.version) {
+        let message = format!(
+            "this command speaks protocol version {}, and this host's `rota noded` \
+             {OLDEST_VERSION} to {VERSION}; restart the daemon after an upgrade",
+            call.version
+        );
+        return refuse(RefusalKind::Invalid, message);
+    }
+    match &call.target {
+        Target::Controller(request) if request.size() > LARGEST_REQUEST => refuse(
+            RefusalKind::Invalid,
+            format!("a request of {} bytes is over the limit of {LARGEST_REQUEST}", request.size()),
+        ),
+        _ => Ok(Ok(call.target)),
+    }
+}
+
+async fn pass_on(
+    daemon: &Daemon,
+    stream: &mut UnixStream,
+    caller: &Caller,
+    request: Packed<Request>,
+) -> io::Result<()> {
+    let mut call = daemon.uplink.call(caller.clone(), request);
+    loop {
+        let answer = tokio::select! {
+            biased;
+            answer = call.next() => answer,
+            // A command says nothing during a call, so this is its end.
+            _ = stream.read_u8() => return Err(ErrorKind::ConnectionAborted.into()),
+        };
+        link::write(stream, &answer).await?;
+        if !matches!(answer, Answer::Controller { last: false, .. }) {
+            return Ok(());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(path: &Path) -> String {
+        format!("{:#}", Socket::bind(path).err().unwrap())
+    }
+
+    #[tokio::test]
+    async fn only_a_stale_socket_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("run/rota.sock");
+        let first = Socket::bind(&path).unwrap();
+        assert!(refusal(&path).contains("another `rota noded`"));
+        drop(first);
+        let _second = Socket::bind(&path).unwrap();
+        UnixStream::connect(&path).await.unwrap();
+
+        let file = folder.path().join("file");
+        fs::write(&file, "kept").unwrap();
+        assert!(refusal(&file).contains("other than a socket"));
+        assert!(refusal(&folder.path().join("x".repeat(108))).contains("107 bytes"));
+    }
+}

@@ -1,0 +1,125 @@
+//! The daemon itself: one thread, on which each connection and each supervisor has a task.
+
+mod controller;
+mod health;
+mod hooks;
+mod host;
+mod local;
+mod node;
+mod peer;
+mod requests;
+mod steps;
+mod uplink;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rota_common::Name;
+use rota_common::config::{self, Config, NODE_PORT};
+use rota_common::link::{Endpoint, Key, Role};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_local;
+use tracing::{info, warn};
+
+use self::node::Node;
+use self::uplink::Uplink;
+use crate::Options;
+use crate::accounts::Accounts;
+use crate::control::Site;
+
+struct Daemon {
+    name: Name,
+    uid: u32,
+    config: Config,
+    endpoint: Endpoint,
+    accounts: Accounts,
+    uplink: Rc<Uplink>,
+    /// None on a login host.
+    node: Option<Rc<Node>>,
+    /// Where other nodes listen.
+    addresses: RefCell<HashMap<Name, String>>,
+    /// One that keeps trying is logged once.
+    last_turned_away: Cell<Option<IpAddr>>,
+}
+
+pub async fn serve(options: Options) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    start(options)?;
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    info!("stopping; jobs go on");
+    Ok(())
+}
+
+fn start(options: Options) -> Result<()> {
+    // Each command and each step takes a descriptor.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
+
+    let config = Config::load(&options.config)?;
+    let name = options.name.map_or_else(host::short_name, Ok)?;
+    let endpoint = Endpoint::new(Key::load(&config.key_file)?, Role::Node, name.clone())?;
+    let socket = local::Socket::bind(options.socket.as_ref().unwrap_or(&config.socket))?;
+    let (accounts, uplink) = (Accounts::default(), Rc::<Uplink>::default());
+    let (mut node, mut listener) = (None, None);
+    if !options.login {
+        let path = std::path::absolute(&options.config)?;
+        let site = Site {
+            config: (path.as_os_str() != config::USUAL_PATH).then_some(path),
+            command_dir: config.command_dir.clone(),
+        };
+        let spool = options.spool_dir.as_ref().unwrap_or(&config.spool_dir);
+        let bound = listen(options.listener)?;
+        let address = bound.local_addr()?;
+        let opened =
+            Node::open(name.clone(), spool, site, accounts.clone(), uplink.clone(), address)
+                .with_context(|| format!("cannot use the spool {}", spool.display()))?;
+        opened.start()?;
+        (node, listener) = (Some(opened), Some(bound));
+    }
+    let daemon = Rc::new(Daemon {
+        name,
+        uid: nix::unistd::geteuid().as_raw(),
+        config,
+        endpoint,
+        accounts,
+        uplink,
+        node,
+        addresses: RefCell::default(),
+        last_turned_away: Cell::default(),
+    });
+    spawn_local(controller::keep_linked(daemon.clone()));
+    spawn_local(socket.serve(daemon.clone()));
+    if let Some(listener) = listener {
+        spawn_local(peer::serve(daemon, listener));
+    }
+    Ok(())
+}
+
+fn listen(given: Option<std::net::TcpListener>) -> Result<TcpListener> {
+    let everywhere = [IpAddr::from(Ipv6Addr::UNSPECIFIED), Ipv4Addr::UNSPECIFIED.into()];
+    let bind = || std::net::TcpListener::bind(&everywhere.map(|ip| (ip, NODE_PORT).into())[..]);
+    let listener = given
+        .map_or_else(bind, Ok)
+        .with_context(|| format!("cannot listen for other nodes on port {NODE_PORT}"))?;
+    listener.set_nonblocking(true)?;
+    Ok(TcpListener::from_std(listener)?)
+}
+
+/// Mostly for want of descriptors, which trying again at once would not mend.
+async fn after_failed_accept(error: &io::Error) {
+    if error.kind() != io::ErrorKind::ConnectionAborted {
+        warn!("cannot accept a connection: {error}");
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}

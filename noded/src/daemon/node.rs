@@ -1,0 +1,254 @@
+//! The part of the daemon that runs jobs: it feeds the [`Ledger`] and carries out its effects.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use rota_common::Name;
+use rota_common::id::{RunId, StepKey, Token};
+use rota_common::job::Allocation;
+use rota_common::value::Span;
+use rota_common::wire::node::{FromNode, NodeSettings, ToNode};
+use tokio::sync::Notify;
+use tokio::task::{spawn_blocking, spawn_local};
+use tracing::warn;
+
+use super::health::Health;
+use super::steps::Supervisor;
+use super::uplink::Uplink;
+use super::{hooks, host};
+use crate::accounts::Accounts;
+use crate::confine::Confiner;
+use crate::control::Site;
+use crate::hardware;
+use crate::ledger::{Effect, Ledger};
+use crate::spawner::Spawner;
+use crate::spool::{Identity, Spool};
+use crate::supervisor::UNKILLABLE_AFTER;
+
+pub struct Node {
+    pub name: Name,
+    pub site: Site,
+    pub spool: Spool,
+    pub accounts: Accounts,
+    pub uplink: Rc<Uplink>,
+    pub ledger: RefCell<Ledger>,
+    /// Woken whenever the ledger has changed.
+    pub changed: Notify,
+    pub confiner: RefCell<Confiner>,
+    pub supervisors: RefCell<HashMap<StepKey, Supervisor>>,
+    pub health: Health,
+    spawner: RefCell<Option<Rc<Spawner>>>,
+    identity: RefCell<Identity>,
+    listening: SocketAddr,
+    started: Instant,
+    /// `Hello` does not say this, so it is kept for the next link.
+    unsent_drain: RefCell<Option<FromNode>>,
+    /// Runs whose cgroups are being removed.
+    cleanups: Cell<usize>,
+    is_disowned: Cell<bool>,
+}
+
+impl Node {
+    pub fn open(
+        name: Name,
+        spool: &Path,
+        site: Site,
+        accounts: Accounts,
+        uplink: Rc<Uplink>,
+        listening: SocketAddr,
+    ) -> Result<Rc<Self>> {
+        let spool = Spool::open(spool)?;
+        let identity = spool.identity(host::boot_id())?;
+        let confiner = Confiner::open(spool.paths.root())?;
+        if let Some(why) = confiner.not_enforced() {
+            warn!("jobs' limits are not enforced: {why}");
+        }
+        let (database, settings) = (identity.database, identity.settings.clone());
+        let ledger =
+            Ledger::recover(name.clone(), database, settings, spool.runs()?, spool.steps()?);
+        Ok(Rc::new(Self {
+            name,
+            site,
+            spool,
+            accounts,
+            uplink,
+            ledger: ledger.into(),
+            changed: Notify::new(),
+            confiner: confiner.into(),
+            supervisors: RefCell::default(),
+            health: Health::default(),
+            spawner: RefCell::default(),
+            identity: identity.into(),
+            listening,
+            started: Instant::now(),
+            unsent_drain: RefCell::default(),
+            cleanups: Cell::default(),
+            is_disowned: Cell::default(),
+        }))
+    }
+
+    /// Finds the supervisors that an earlier daemon left.
+    pub fn start(self: &Rc<Self>) -> Result<()> {
+        self.spawner(None).context("cannot start the process that starts jobs")?;
+        let running = self.ledger.borrow().hello().running;
+        running.into_iter().for_each(|key| self.supervise(key, None));
+        self.update(|_| ());
+        spawn_local(self.clone().check_health());
+        Ok(())
+    }
+
+    /// Starts a new one in place of `broken`.
+    pub fn spawner(&self, broken: Option<&Rc<Spawner>>) -> io::Result<Rc<Spawner>> {
+        let mut current = self.spawner.borrow_mut();
+        match &*current {
+            Some(spawner) if !broken.is_some_and(|broken| Rc::ptr_eq(broken, spawner)) => {
+                Ok(spawner.clone())
+            }
+            _ => {
+                let spawner = Spawner::start()?;
+                self.confiner.borrow().adopt(spawner.pid)?;
+                Ok(current.insert(Rc::new(spawner)).clone())
+            }
+        }
+    }
+
+    /// `own_address` is this end of the link to the controller.
+    pub fn say_hello(&self, own_address: IpAddr) {
+        let mut address = self.listening;
+        if address.ip().is_unspecified() {
+            address.set_ip(own_address);
+        }
+        let mut hello = self.ledger.borrow().hello();
+        hello.node = Some(host::facts(address, hardware::detect()));
+        hello.incarnation = self.identity.borrow().incarnation;
+        self.uplink.send(FromNode::Hello(Box::new(hello)));
+    }
+
+    pub fn welcome(self: &Rc<Self>, database: Token, settings: NodeSettings) -> Result<()> {
+        if !self.update(|ledger| ledger.welcome(database, settings)) {
+            self.is_disowned.set(true);
+            bail!("it has a new database, so this node first ends the jobs of the old one");
+        }
+        self.remember().context("cannot write to the spool")?;
+        if let Some(drain) = self.unsent_drain.take() {
+            self.uplink.send(drain);
+        }
+        self.health.linked(&self.uplink);
+        Ok(())
+    }
+
+    pub async fn until_ready_to_dial(&self) {
+        let is_clear = || self.ledger.borrow().is_empty() && self.cleanups.get() == 0;
+        while self.is_disowned.get() && !is_clear() {
+            self.changed.notified().await;
+        }
+        self.is_disowned.set(false);
+    }
+
+    pub fn receive(self: &Rc<Self>, message: ToNode) {
+        let is_new_settings = matches!(message, ToNode::Reconfigure(_));
+        self.update(|ledger| ledger.receive(message, self.now()));
+        if is_new_settings && let Err(error) = self.remember() {
+            warn!("cannot write the new settings to the spool: {error}");
+        }
+    }
+
+    /// The one way to change the ledger.
+    pub fn update<T>(self: &Rc<Self>, change: impl FnOnce(&mut Ledger) -> T) -> T {
+        let result = change(&mut self.ledger.borrow_mut());
+        let effects = self.ledger.borrow_mut().take_effects();
+        effects.into_iter().for_each(|effect| self.carry_out(effect));
+        self.changed.notify_waiters();
+        result
+    }
+
+    fn carry_out(self: &Rc<Self>, effect: Effect) {
+        match effect {
+            Effect::Send(message) => self.send(message),
+            Effect::Spawn(launch) => self.supervise(launch.key(), Some(launch)),
+            Effect::Tell(key, order) => {
+                if let Some(supervisor) = self.supervisors.borrow().get(&key) {
+                    supervisor.tell(order);
+                }
+            }
+            Effect::Prolog(job) => drop(spawn_local(self.clone().prolog(job))),
+            Effect::Epilog(job) => drop(spawn_local(self.clone().epilog(job))),
+            Effect::RemoveRun(run) => {
+                self.cleanups.update(|count| count + 1);
+                spawn_local(self.clone().remove_run(run));
+            }
+            Effect::RemoveStep(key) => remove(&self.spool.paths.step(key)),
+        }
+    }
+
+    fn send(&self, message: FromNode) {
+        if let FromNode::Drain { reason } = &message {
+            warn!("draining this node: {reason}");
+            if !self.uplink.is_open() {
+                self.unsent_drain.replace(Some(message.clone()));
+            }
+        }
+        self.uplink.send(message);
+    }
+
+    async fn prolog(self: Rc<Self>, job: Box<Allocation>) {
+        let hooks = self.ledger.borrow().settings().hooks.clone();
+        let result = hooks::run(hooks::Hook::Prolog(&job), &hooks, &self.name, &self.site).await;
+        self.update(|ledger| ledger.prolog_ended(job.run, result, self.now()));
+    }
+
+    async fn epilog(self: Rc<Self>, job: Box<Allocation>) {
+        let hooks = self.ledger.borrow().settings().hooks.clone();
+        let result = hooks::run(hooks::Hook::Epilog(&job), &hooks, &self.name, &self.site).await;
+        self.update(|ledger| ledger.epilog_ended(job.run, result));
+    }
+
+    /// The spool keeps the run until its cgroups are gone, so that a crash leaks none.
+    async fn remove_run(self: Rc<Self>, run: RunId) {
+        let (cleanup, path) = (self.confiner.borrow_mut().release(run), self.spool.paths.run(run));
+        let result = spawn_blocking(move || {
+            let result = cleanup.run(UNKILLABLE_AFTER);
+            remove(&path);
+            result
+        });
+        let result = result.await;
+        self.cleanups.update(|count| count - 1);
+        self.update(|ledger| {
+            if let Ok(Err(error)) = result {
+                ledger.drain(format!("cannot clean up after job {}: {error}", run.job));
+            }
+        });
+    }
+
+    fn remember(&self) -> io::Result<()> {
+        let (ledger, mut saved) = (self.ledger.borrow(), self.identity.borrow_mut());
+        let mut identity = saved.clone();
+        (identity.database, identity.settings) = (ledger.database(), ledger.settings().clone());
+        if identity != *saved {
+            self.spool.save(&identity)?;
+            *saved = identity;
+        }
+        self.health.settings_known.notify_one();
+        Ok(())
+    }
+
+    fn now(&self) -> Span {
+        Span(self.started.elapsed().as_millis() as u64)
+    }
+}
+
+pub fn remove(path: &Path) {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            warn!("cannot remove {}: {error}", path.display());
+        }
+        _ => {}
+    }
+}

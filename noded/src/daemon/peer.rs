@@ -1,0 +1,154 @@
+//! Requests to nodes: this one, or another over a link that serves that one request.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rota_common::Name;
+use rota_common::link::{self, Link, LinkError, Role};
+use rota_common::wire::frame::Packed;
+use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
+use rota_common::wire::request::{Query, Refusal, RefusalKind, Reply, Request};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream, UnixStream};
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+use tracing::warn;
+
+use super::requests::Served;
+use super::{Daemon, after_failed_accept};
+
+/// Longer than a node waits for a launch.
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+/// For each direction. The reader waits for the writer, so nothing piles up here.
+const SPLICE_BUFFER: usize = 32 << 10;
+
+/// Answers a command. Gives its connection back, unless that now leads to a supervisor.
+pub async fn call(
+    daemon: &Daemon,
+    mut stream: UnixStream,
+    (uid, gid): (u32, u32),
+    name: &Name,
+    request: NodeRequest,
+) -> io::Result<Option<UnixStream>> {
+    let call = PeerCall { uid, request };
+    let answer = match daemon.node.as_ref().filter(|_| *name == daemon.name) {
+        Some(node) => match node.serve(call).await {
+            Served::Answer(answer) => answer,
+            Served::Attach(supervisor) => {
+                link::write(&mut stream, &Answer::Attached).await?;
+                supervisor.attach(stream.into_std()?.into());
+                return Ok(None);
+            }
+        },
+        None => match ask(daemon, gid, name, &call).await {
+            Ok((Answer::Attached, link)) => {
+                link::write(&mut stream, &Answer::Attached).await?;
+                return splice(link, stream).await.map(|()| None);
+            }
+            Ok((answer, _)) => answer,
+            Err(error) => {
+                daemon.addresses.borrow_mut().remove(name);
+                match error.downcast::<Refusal>() {
+                    Ok(refusal) => Answer::Refused(refusal),
+                    Err(error) => Answer::Unreachable(format!("no link to node {name}: {error:#}")),
+                }
+            }
+        },
+    };
+    link::write(&mut stream, &answer).await?;
+    Ok(Some(stream))
+}
+
+async fn ask(daemon: &Daemon, gid: u32, name: &Name, call: &PeerCall) -> Result<(Answer, Link)> {
+    let address = address_of(daemon, (call.uid, gid), name).await?;
+    let dialled = daemon.endpoint.dial(address.as_str(), Role::Node).await;
+    let (mut link, peer) = dialled.with_context(|| address.clone())?;
+    if peer.name != *name {
+        return Err(LinkError::WrongPeer(peer.name)).context(address);
+    }
+    link::write(&mut link, call).await?;
+    let answer = timeout(ANSWER_WITHIN, link::read(&mut link)).await;
+    Ok((answer.map_err(|_| anyhow!("no answer within {ANSWER_WITHIN:?}"))??, link))
+}
+
+async fn address_of(daemon: &Daemon, (uid, gid): (u32, u32), name: &Name) -> Result<String> {
+    if let Some(address) = daemon.addresses.borrow().get(name) {
+        return Ok(address.clone());
+    }
+    let account = daemon.accounts.get(uid, gid).await.map_err(anyhow::Error::msg)?;
+    let request = Packed::new(&Request::Query(Query::Address(name.clone())));
+    let reply = match daemon.uplink.call(account.caller.clone(), request).next().await {
+        Answer::Controller { reply, .. } => reply.open()?,
+        Answer::Unreachable(why) => bail!(why),
+        other => bail!("asking for its address gave {other:?}"),
+    };
+    match reply {
+        Reply::Address(address) => {
+            daemon.addresses.borrow_mut().insert(name.clone(), address.clone());
+            Ok(address)
+        }
+        Reply::Refused(refusal) if refusal.kind == RefusalKind::Unavailable => {
+            bail!(refusal.message)
+        }
+        Reply::Refused(refusal) => Err(refusal.into()),
+        other => bail!("asking for its address gave {other:?}"),
+    }
+}
+
+pub async fn serve(daemon: Rc<Daemon>, listener: TcpListener) {
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => drop(spawn_local(converse(daemon.clone(), socket))),
+            Err(error) => after_failed_accept(&error).await,
+        }
+    }
+}
+
+/// An error means only that the other node went away.
+async fn converse(daemon: Rc<Daemon>, socket: TcpStream) -> io::Result<()> {
+    let Some(node) = &daemon.node else { return Ok(()) };
+    let from = socket.peer_addr()?.ip();
+    let mut link = match daemon.endpoint.accept(socket).await {
+        Ok((link, _)) => link,
+        Err(LinkError::Io(error)) => return Err(error),
+        Err(error) => {
+            if daemon.last_turned_away.replace(Some(from)) != Some(from) {
+                warn!("turned away a connection from {from}: {error}");
+            }
+            return Ok(());
+        }
+    };
+    match node.serve(timeout(ANSWER_WITHIN, link::read(&mut link)).await??).await {
+        Served::Answer(answer) => link::write(&mut link, &answer).await,
+        Served::Attach(supervisor) => {
+            let (near, far) = UnixStream::pair()?;
+            supervisor.attach(far.into_std()?.into());
+            link::write(&mut link, &Answer::Attached).await?;
+            splice(link, near).await
+        }
+    }
+}
+
+/// Copies both ways. What one end said before it closed still reaches the other, even if the
+/// opposite direction has already failed.
+async fn splice(link: Link, local: UnixStream) -> io::Result<()> {
+    // So that `srun` attaches anew when a link dies in silence.
+    crate::sys::keep_alive(link.get_ref().0.as_fd());
+    let (from_link, mut to_link) = tokio::io::split(link);
+    let (from_local, mut to_local) = local.into_split();
+    let inward = async {
+        let mut input = tokio::io::BufReader::with_capacity(SPLICE_BUFFER, from_link);
+        let _ = tokio::io::copy_buf(&mut input, &mut to_local).await;
+        let _ = to_local.shutdown().await;
+    };
+    let outward = async {
+        let mut input = tokio::io::BufReader::with_capacity(SPLICE_BUFFER, from_local);
+        let _ = tokio::io::copy_buf(&mut input, &mut to_link).await;
+        let _ = to_link.shutdown().await;
+    };
+    tokio::join!(inward, outward);
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Answers what a user asks of a step on this node.
+
+use std::time::Duration;
+
+use rota_common::id::{StepId, StepKey};
+use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
+use rota_common::wire::request::{Refusal, RefusalKind};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::node::Node;
+use super::steps::Supervisor;
+use crate::ledger::Stage;
+
+/// After so long the caller is told to ask again, so that one that has gone is not waited for.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub enum Served {
+    Answer(Answer),
+    /// Answer `Attached`, and hand the connection over.
+    Attach(Supervisor),
+}
+
+impl Node {
+    pub async fn serve(&self, call: PeerCall) -> Served {
+        let served = match call.request {
+            NodeRequest::Attach(key) => self.attach(key, call.uid).await,
+            NodeRequest::Usage(key) => self.usage(key, call.uid).await.map(Served::Answer),
+        };
+        served.unwrap_or_else(|refusal| Served::Answer(Answer::Refused(refusal)))
+    }
+
+    async fn attach(&self, key: StepKey, uid: u32) -> Result<Served, Refusal> {
+        if key.step == StepId::Batch {
+            return Err(RefusalKind::Invalid.because("a batch script writes to its files"));
+        }
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            if let Some(supervisor) = self.supervisor_for(key, uid)? {
+                return Ok(Served::Attach(supervisor));
+            }
+            if timeout_at(deadline, self.changed.notified()).await.is_err() {
+                let why = match self.ledger.borrow().step(key) {
+                    Some(_) => format!("node {} is still running the job's prolog", self.name),
+                    None => format!("node {} has not yet been told of step {key}", self.name),
+                };
+                return Ok(Served::Answer(Answer::Unreachable(why)));
+            }
+        }
+    }
+
+    async fn usage(&self, key: StepKey, uid: u32) -> Result<Answer, Refusal> {
+        let supervisor = self.supervisor_for(key, uid)?.ok_or_else(|| {
+            RefusalKind::Unknown.because(format!("step {key} is not running on {}", self.name))
+        })?;
+        match timeout(PATIENCE, supervisor.usage()).await {
+            Ok(Some(usage)) => Ok(Answer::Usage(usage)),
+            Ok(None) => Err(RefusalKind::Ended.because(format!("step {key} has just ended"))),
+            Err(_) => Ok(Answer::Unreachable(format!("step {key}'s supervisor does not answer"))),
+        }
+    }
+
+    /// None if the step has yet to start.
+    fn supervisor_for(&self, key: StepKey, uid: u32) -> Result<Option<Supervisor>, Refusal> {
+        let ledger = self.ledger.borrow();
+        let Some(step) = ledger.step(key) else { return Ok(None) };
+        if uid != 0 && uid != step.uid {
+            return Err(RefusalKind::Denied.because(format!("step {key} is another user's")));
+        }
+        if let Stage::Ended(outcome) = &step.stage {
+            let message =
+                format!("step {key} has ended on {} because {}", self.name, outcome.cause);
+            return Err(RefusalKind::Ended.because(message));
+        }
+        Ok(self.supervisors.borrow().get(&key).cloned())
+    }
+}

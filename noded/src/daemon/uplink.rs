@@ -1,0 +1,129 @@
+//! The sending side of the link to the controller, and the calls that are under way on it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use rota_common::wire::frame::Packed;
+use rota_common::wire::local::Answer;
+use rota_common::wire::node::{CallId, FromNode};
+use rota_common::wire::request::{Caller, Reply, Request};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+#[derive(Default)]
+pub struct Uplink(RefCell<State>);
+
+#[derive(Default)]
+struct State {
+    queue: Option<UnboundedSender<FromNode>>,
+    /// Why the last link ended or failed.
+    trouble: Option<String>,
+    calls: HashMap<CallId, UnboundedSender<Answer>>,
+    next_call: u64,
+}
+
+/// Dropping it before its last answer hangs up.
+pub struct PendingCall<'a> {
+    uplink: &'a Uplink,
+    id: CallId,
+    answers: UnboundedReceiver<Answer>,
+}
+
+impl Uplink {
+    /// Gives what is to be written to a new link.
+    pub fn open(&self) -> UnboundedReceiver<FromNode> {
+        let (queue, messages) = unbounded_channel();
+        self.0.borrow_mut().queue = Some(queue);
+        messages
+    }
+
+    /// Ends every call with this reason, and those to come.
+    pub fn close(&self, why: String) {
+        let mut state = self.0.borrow_mut();
+        (state.queue, state.trouble) = (None, Some(why));
+        state.calls.clear();
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.borrow().queue.is_some()
+    }
+
+    /// Drops the message if the link is down.
+    pub fn send(&self, message: FromNode) {
+        if let Some(queue) = &self.0.borrow().queue {
+            let _ = queue.send(message);
+        }
+    }
+
+    pub fn call(&self, caller: Caller, request: Packed<Request>) -> PendingCall<'_> {
+        let (sender, answers) = unbounded_channel();
+        let id = CallId(self.0.borrow().next_call);
+        if self.is_open() {
+            self.send(FromNode::Call { id, caller, request });
+            self.0.borrow_mut().calls.insert(id, sender);
+        }
+        self.0.borrow_mut().next_call += 1;
+        PendingCall { uplink: self, id, answers }
+    }
+
+    pub fn deliver(&self, id: CallId, reply: Packed<Reply>, last: bool) {
+        let calls = &mut self.0.borrow_mut().calls;
+        if let Some(call) = calls.get(&id) {
+            let _ = call.send(Answer::Controller { reply, last });
+        }
+        if last {
+            calls.remove(&id);
+        }
+    }
+}
+
+impl PendingCall<'_> {
+    pub async fn next(&mut self) -> Answer {
+        self.answers.recv().await.unwrap_or_else(|| {
+            let trouble = self.uplink.0.borrow().trouble.clone();
+            Answer::Unreachable(trouble.unwrap_or("`rota noded` is still dialling it".into()))
+        })
+    }
+}
+
+impl Drop for PendingCall<'_> {
+    fn drop(&mut self) {
+        let was_open = self.uplink.0.borrow_mut().calls.remove(&self.id).is_some();
+        if was_open {
+            self.uplink.send(FromNode::Hangup(self.id));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rota_common::wire::request::Query;
+
+    use super::*;
+
+    fn call(uplink: &Uplink) -> PendingCall<'_> {
+        uplink.call(Caller::default(), Packed::new(&Request::Query(Query::Cluster)))
+    }
+
+    #[tokio::test]
+    async fn only_an_unfinished_call_hangs_up() {
+        let uplink = Uplink::default();
+        let mut sent = uplink.open();
+        let (mut finished, unfinished) = (call(&uplink), call(&uplink));
+        uplink.deliver(finished.id, Packed::new(&Reply::Done), true);
+        assert!(matches!(finished.next().await, Answer::Controller { last: true, .. }));
+        drop((finished, unfinished));
+        let sent: Vec<_> = std::iter::from_fn(|| sent.try_recv().ok()).collect();
+        assert!(matches!(sent[2..], [FromNode::Hangup(CallId(1))]), "{sent:?}");
+    }
+
+    #[tokio::test]
+    async fn calls_learn_why_the_link_is_down() {
+        let uplink = Uplink::default();
+        let _sent = uplink.open();
+        let under_way = call(&uplink);
+        uplink.close("wrong key".into());
+        for mut call in [under_way, call(&uplink)] {
+            assert!(matches!(call.next().await, Answer::Unreachable(why) if why == "wrong key"));
+        }
+    }
+}

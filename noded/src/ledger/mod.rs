@@ -1,0 +1,407 @@
+//! What a node holds, as a state machine with no I/O: inputs go in, and [`Effect`]s come out.
+//!
+//! A run passes its prolog, runs steps, stops them, passes its epilog and is released. A step's
+//! outcome is kept until the controller has it on disk.
+
+mod released;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::id::{RunId, StepId, StepKey, Token};
+use rota_common::job::{Allocation, Cause};
+use rota_common::step::Outcome;
+use rota_common::value::Span;
+use rota_common::wire::node::{Clock, FromNode, Hello, Launch, NodeSettings, ToNode};
+use rota_common::wire::request::SignalTarget;
+use serde::{Deserialize, Serialize};
+
+use self::released::Released;
+
+/// What the daemon is to do, in this order.
+#[derive(Debug)]
+pub enum Effect {
+    /// Dropped if the link is down: the next `Hello` says the same.
+    Send(FromNode),
+    /// Answer with [`Ledger::prolog_ended`].
+    Prolog(Box<Allocation>),
+    /// Record the step and its run in the spool, and start it. Answer with [`Ledger::step_ended`].
+    Spawn(Box<Launch>),
+    Tell(StepKey, Order),
+    /// Answer with [`Ledger::epilog_ended`].
+    Epilog(Box<Allocation>),
+    RemoveRun(RunId),
+    RemoveStep(StepKey),
+}
+
+/// For a step's supervisor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Order {
+    Stop(Cause),
+    Clock(Clock),
+    /// To each task's own process, or to its children too.
+    Signal {
+        signal: i32,
+        children: bool,
+    },
+    Notify(String),
+}
+
+/// How a step stands.
+#[derive(Clone, Debug)]
+pub enum Stage {
+    /// For its run's prolog. The launch's clock was right at `since`.
+    Waiting {
+        launch: Box<Launch>,
+        since: Span,
+    },
+    Running,
+    Ended(Outcome),
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub uid: u32,
+    pub stage: Stage,
+}
+
+struct Run {
+    job: Box<Allocation>,
+    in_prolog: bool,
+    /// Why no more steps may start.
+    closed: Option<Cause>,
+    release: Release,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Release {
+    NotYet,
+    /// Once its steps have ended.
+    Due {
+        with_epilog: bool,
+    },
+    InEpilog,
+}
+
+pub struct Ledger {
+    node: Name,
+    database: Option<Token>,
+    settings: NodeSettings,
+    runs: BTreeMap<RunId, Run>,
+    steps: BTreeMap<StepKey, Step>,
+    released: Released,
+    /// What it holds belongs to a database that is gone, so nobody wants the outcomes.
+    disowned: bool,
+    effects: Vec<Effect>,
+}
+
+impl Ledger {
+    /// Takes up what the spool holds. Its steps are running or ended.
+    pub fn recover(
+        node: Name,
+        database: Option<Token>,
+        settings: NodeSettings,
+        runs: impl IntoIterator<Item = Allocation>,
+        steps: impl IntoIterator<Item = (StepKey, Step)>,
+    ) -> Self {
+        let mut ledger = Self {
+            node,
+            database,
+            settings,
+            runs: runs.into_iter().map(|job| (job.run, Run::new(Box::new(job)))).collect(),
+            steps: steps.into_iter().collect(),
+            released: Released::default(),
+            disowned: false,
+            effects: Vec::new(),
+        };
+        for (key, step) in ledger.steps.clone() {
+            if !ledger.runs.contains_key(&key.run) {
+                ledger.released.insert(key.run);
+            } else if let (StepId::Batch, Stage::Ended(outcome)) = (key.step, step.stage) {
+                ledger.release(key.run, after_batch(&outcome), true);
+            }
+        }
+        ledger
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn database(&self) -> Option<Token> {
+        self.database
+    }
+
+    pub fn settings(&self) -> &NodeSettings {
+        &self.settings
+    }
+
+    pub fn step(&self, key: StepKey) -> Option<&Step> {
+        self.steps.get(&key)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.steps.is_empty()
+    }
+
+    /// All but the node's facts and incarnation.
+    pub fn hello(&self) -> Hello {
+        let runs = self.runs.keys().copied().collect();
+        let mut hello = Hello { database: self.database, runs, ..Hello::default() };
+        for (&key, step) in &self.steps {
+            match &step.stage {
+                Stage::Ended(outcome) => hello.ended.push((key, outcome.clone())),
+                _ => hello.running.push(key),
+            }
+        }
+        hello
+    }
+
+    /// False if it must first get rid of another database's jobs, whose ids may be given out again.
+    /// Then drop the link, and dial again once it [is empty](Self::is_empty).
+    #[must_use]
+    pub fn welcome(&mut self, database: Token, settings: NodeSettings) -> bool {
+        if self.database != Some(database) {
+            if !self.is_empty() {
+                self.disown();
+                return false;
+            }
+            self.released = Released::default();
+        }
+        (self.database, self.settings, self.disowned) = (Some(database), settings, false);
+        true
+    }
+
+    /// `now` is read from any clock that never jumps.
+    pub fn receive(&mut self, message: ToNode, now: Span) {
+        match message {
+            ToNode::Reconfigure(settings) => self.settings = *settings,
+            ToNode::Launch(launch) => self.launch(launch, now),
+            ToNode::Clock { run, clock } => self.set_clock(run, clock, now),
+            ToNode::Signal { run, signal, target } => self.signal(run, signal, target),
+            ToNode::Notify { run, message } => self.notify(run, &message),
+            ToNode::Stop { step, cause } => self.stop(step, cause),
+            ToNode::Release { job, cause } => {
+                let run = job.run;
+                if !self.released.contains(run) {
+                    self.runs.entry(run).or_insert_with(|| Run::new(job));
+                }
+                self.release(run, cause, true);
+            }
+            ToNode::Abandon(run) => self.release(run, self.given_up(), false),
+            ToNode::Forget(step) => self.forget(step),
+            // These concern the link.
+            ToNode::Welcome { .. }
+            | ToNode::TurnedAway(_)
+            | ToNode::Heartbeat
+            | ToNode::Reply { .. } => {}
+        }
+    }
+
+    pub fn prolog_ended(&mut self, id: RunId, result: Result<(), String>, now: Span) {
+        let Some(run) = self.runs.get_mut(&id) else { return };
+        run.in_prolog = false;
+        if let Err(error) = result {
+            let cause = Cause::NodeFailed { node: self.node.clone(), error: error.clone() };
+            run.closed.get_or_insert(cause.clone());
+            self.drain(error);
+            self.live_steps(id).into_iter().for_each(|key| self.stop(key, cause.clone()));
+        }
+        self.live_steps(id).into_iter().for_each(|key| self.spawn(key, now));
+        self.advance(id);
+    }
+
+    pub fn step_ended(&mut self, key: StepKey, outcome: Outcome) {
+        let Some(step) = self.steps.get_mut(&key).filter(|step| step.is_live()) else { return };
+        step.stage = Stage::Ended(outcome.clone());
+        let after = after_batch(&outcome);
+        self.effects.push(Effect::Send(FromNode::StepEnded { step: key, outcome }));
+        if self.disowned {
+            self.forget(key);
+        }
+        if key.step == StepId::Batch {
+            self.release(key.run, after, true);
+        } else {
+            self.advance(key.run);
+        }
+    }
+
+    pub fn epilog_ended(&mut self, run: RunId, result: Result<(), String>) {
+        // Before the release, or the controller would send the next job here.
+        if let Err(error) = result {
+            self.drain(error);
+        }
+        self.finish(run);
+    }
+
+    pub fn drain(&mut self, reason: String) {
+        self.effects.push(Effect::Send(FromNode::Drain { reason }));
+    }
+
+    fn launch(&mut self, launch: Box<Launch>, now: Span) {
+        let key = launch.key();
+        if self.steps.contains_key(&key) {
+            return;
+        }
+        if !self.runs.contains_key(&key.run) && !self.released.contains(key.run) {
+            let mut run = Run::new(Box::new(launch.job.clone()));
+            if self.settings.hooks.prolog.is_some() {
+                run.in_prolog = true;
+                self.effects.push(Effect::Prolog(run.job.clone()));
+            }
+            self.runs.insert(key.run, run);
+        }
+        let uid = launch.job.owner.uid;
+        self.steps.insert(key, Step { uid, stage: Stage::Waiting { launch, since: now } });
+        match self.runs.get(&key.run) {
+            None => self.stop(key, Cause::JobEnded),
+            Some(Run { closed: Some(cause), .. }) => self.stop(key, cause.clone()),
+            Some(Run { in_prolog: true, .. }) => {}
+            Some(_) => self.spawn(key, now),
+        }
+    }
+
+    fn spawn(&mut self, key: StepKey, now: Span) {
+        let Some(step) = self.steps.get_mut(&key) else { return };
+        match std::mem::replace(&mut step.stage, Stage::Running) {
+            Stage::Waiting { mut launch, since } => {
+                if !launch.clock.suspended {
+                    launch.clock.time_left = launch.clock.time_left.map(|t| t - (now - since));
+                }
+                self.effects.push(Effect::Spawn(launch));
+            }
+            other => step.stage = other,
+        }
+    }
+
+    fn set_clock(&mut self, run: RunId, clock: Clock, now: Span) {
+        for key in self.live_steps(run) {
+            match self.steps.get_mut(&key).map(|step| &mut step.stage) {
+                Some(Stage::Waiting { launch, since }) => (launch.clock, *since) = (clock, now),
+                _ => self.tell(key, Order::Clock(clock)),
+            }
+        }
+    }
+
+    fn signal(&mut self, run: RunId, signal: i32, target: SignalTarget) {
+        let children = target != SignalTarget::BatchShell;
+        for key in self.live_steps(run) {
+            let is_meant = match target {
+                SignalTarget::Steps => matches!(key.step, StepId::Numbered(_)),
+                SignalTarget::BatchShell => key.step == StepId::Batch,
+                SignalTarget::Everything => !matches!(key.step, StepId::Hidden(_)),
+                SignalTarget::Step(step) => key.step == step,
+            };
+            if is_meant {
+                self.tell(key, Order::Signal { signal, children });
+            }
+        }
+    }
+
+    fn notify(&mut self, run: RunId, message: &str) {
+        for key in self.live_steps(run) {
+            self.tell(key, Order::Notify(message.to_owned()));
+            // It comes first, and its error output is where its steps' lines would go.
+            if key.step == StepId::Batch {
+                break;
+            }
+        }
+    }
+
+    fn stop(&mut self, key: StepKey, cause: Cause) {
+        match self.steps.get(&key).map(|step| &step.stage) {
+            Some(Stage::Waiting { .. }) => {
+                self.step_ended(key, Outcome { cause, ..Outcome::default() });
+            }
+            _ => self.tell(key, Order::Stop(cause)),
+        }
+    }
+
+    fn tell(&mut self, key: StepKey, order: Order) {
+        if matches!(self.steps.get(&key), Some(Step { stage: Stage::Running, .. })) {
+            self.effects.push(Effect::Tell(key, order));
+        }
+    }
+
+    fn release(&mut self, id: RunId, cause: Cause, with_epilog: bool) {
+        let Some(run) = self.runs.get_mut(&id) else {
+            return self.effects.push(Effect::Send(FromNode::Released(id)));
+        };
+        if run.release == Release::NotYet {
+            run.release = Release::Due { with_epilog };
+            run.closed.get_or_insert(cause.clone());
+            self.live_steps(id).into_iter().for_each(|key| self.stop(key, cause.clone()));
+        }
+        self.advance(id);
+    }
+
+    /// Goes on with a release that nothing holds up any more.
+    fn advance(&mut self, id: RunId) {
+        let is_idle = self.live_steps(id).is_empty();
+        let Some(run) = self.runs.get_mut(&id).filter(|run| is_idle && !run.in_prolog) else {
+            return;
+        };
+        match run.release {
+            Release::Due { with_epilog: true } if self.settings.hooks.epilog.is_some() => {
+                run.release = Release::InEpilog;
+                self.effects.push(Effect::Epilog(run.job.clone()));
+            }
+            Release::Due { .. } => self.finish(id),
+            Release::NotYet | Release::InEpilog => {}
+        }
+    }
+
+    fn finish(&mut self, run: RunId) {
+        if self.runs.remove(&run).is_some() {
+            self.released.insert(run);
+            self.effects.extend([Effect::Send(FromNode::Released(run)), Effect::RemoveRun(run)]);
+        }
+    }
+
+    fn forget(&mut self, key: StepKey) {
+        if self.steps.get(&key).is_some_and(|step| !step.is_live()) {
+            self.steps.remove(&key);
+            self.effects.push(Effect::RemoveStep(key));
+        }
+    }
+
+    fn disown(&mut self) {
+        self.disowned = true;
+        for run in self.runs.keys().copied().collect::<Vec<_>>() {
+            self.release(run, self.given_up(), false);
+        }
+        for key in self.steps.keys().copied().collect::<Vec<_>>() {
+            self.forget(key);
+        }
+    }
+
+    fn given_up(&self) -> Cause {
+        let error = "the controller has given up this run of the job".into();
+        Cause::NodeFailed { node: self.node.clone(), error }
+    }
+
+    fn live_steps(&self, run: RunId) -> Vec<StepKey> {
+        let steps = self.steps.range(StepKey { run, step: StepId::Batch }..);
+        let steps = steps.take_while(|(key, _)| key.run == run);
+        steps.filter(|(_, step)| step.is_live()).map(|(&key, _)| key).collect()
+    }
+}
+
+impl Run {
+    fn new(job: Box<Allocation>) -> Self {
+        Self { job, in_prolog: false, closed: None, release: Release::NotYet }
+    }
+}
+
+impl Step {
+    fn is_live(&self) -> bool {
+        !matches!(self.stage, Stage::Ended(_))
+    }
+}
+
+/// Why the steps that a batch script leaves behind are stopped.
+fn after_batch(outcome: &Outcome) -> Cause {
+    if outcome.cause == Cause::TimeLimit { Cause::TimeLimit } else { Cause::JobEnded }
+}

@@ -1,0 +1,190 @@
+use std::sync::Arc;
+
+use rota_common::id::JobId;
+use rota_common::job::{Layout, Share};
+use rota_common::step::Distribution;
+use rota_common::value::{TimeLimit, Timestamp};
+
+use super::*;
+
+const RUN: RunId = RunId { job: JobId(7), attempt: 0 };
+const BATCH: StepKey = StepKey { run: RUN, step: StepId::Batch };
+const FIRST: StepKey = StepKey { run: RUN, step: StepId::Numbered(0) };
+const DATABASE: Token = Token(1, 1);
+const CANCELLED: Cause = Cause::Cancelled { uid: 0 };
+
+fn job() -> Allocation {
+    Allocation {
+        run: RUN,
+        cluster: "test".into(),
+        owner: Arc::default(),
+        spec: Arc::default(),
+        array: None,
+        dependency: None,
+        partition: "all".into(),
+        layout: Layout::default(),
+        started: Timestamp(0),
+        time_limit: TimeLimit::from_minutes(1),
+    }
+}
+
+fn launch(key: StepKey) -> ToNode {
+    ToNode::Launch(Box::new(Launch {
+        job: job(),
+        job_share: Share::default(),
+        clock: Clock { time_left: Some(Span::from_seconds(60)), suspended: false },
+        step: key.step,
+        step_name: "step".into(),
+        layout: Layout::default(),
+        distribution: Distribution::Block,
+        share: Share::default(),
+        cpus_per_task: 1,
+        overlap: false,
+        step_time_left: None,
+        payload: None,
+    }))
+}
+
+fn release() -> ToNode {
+    ToNode::Release { job: Box::new(job()), cause: CANCELLED }
+}
+
+fn settings(with_hooks: bool) -> NodeSettings {
+    let mut settings = NodeSettings::default();
+    settings.hooks.prolog = with_hooks.then(|| "/prolog".into());
+    settings.hooks.epilog = with_hooks.then(|| "/epilog".into());
+    settings
+}
+
+fn empty(with_hooks: bool) -> Ledger {
+    Ledger::recover("n1".into(), Some(DATABASE), settings(with_hooks), [], [])
+}
+
+/// The effects so far, in brief.
+fn effects(ledger: &mut Ledger) -> Vec<String> {
+    let brief = |effect| match effect {
+        Effect::Send(FromNode::StepEnded { step, outcome }) => {
+            format!("{} ended {}", step.step, outcome.cause.state(outcome.exit))
+        }
+        Effect::Send(FromNode::Released(_)) => "released".into(),
+        Effect::Send(FromNode::Drain { reason }) => format!("drain: {reason}"),
+        Effect::Send(other) => format!("{other:?}"),
+        Effect::Prolog(_) => "prolog".into(),
+        Effect::Epilog(_) => "epilog".into(),
+        Effect::Spawn(launch) => format!("spawn {}", launch.step),
+        Effect::Tell(key, Order::Stop(_)) => format!("stop {}", key.step),
+        Effect::Tell(key, _) => format!("tell {}", key.step),
+        Effect::RemoveRun(_) => "remove run".into(),
+        Effect::RemoveStep(key) => format!("remove {}", key.step),
+    };
+    ledger.take_effects().into_iter().map(brief).collect()
+}
+
+fn after(ledger: &mut Ledger, messages: impl IntoIterator<Item = ToNode>) -> Vec<String> {
+    messages.into_iter().for_each(|message| ledger.receive(message, Span(0)));
+    effects(ledger)
+}
+
+fn after_end(ledger: &mut Ledger, key: StepKey) -> Vec<String> {
+    ledger.step_ended(key, Outcome::default());
+    effects(ledger)
+}
+
+#[test]
+fn a_script_runs_once_and_its_outcome_is_kept_until_forgotten() {
+    let ledger = &mut empty(false);
+    let early = ToNode::Forget(BATCH);
+    assert_eq!(after(ledger, [launch(BATCH), launch(BATCH), early]), ["spawn batch"]);
+    assert_eq!(after_end(ledger, BATCH), ["batch ended COMPLETED", "released", "remove run"]);
+    assert!(after(ledger, [launch(BATCH)]).is_empty());
+    let hello = ledger.hello();
+    assert_eq!((hello.runs.len(), hello.running.len(), hello.ended.len()), (0, 0, 1));
+    assert_eq!(after(ledger, [ToNode::Forget(BATCH)]), ["remove batch"]);
+    assert!(ledger.is_empty());
+}
+
+#[test]
+fn hooks_surround_all_steps_and_run_once() {
+    let ledger = &mut empty(true);
+    assert_eq!(after(ledger, [launch(BATCH), launch(FIRST)]), ["prolog"]);
+    ledger.prolog_ended(RUN, Ok(()), Span(0));
+    assert_eq!(effects(ledger), ["spawn batch", "spawn 0"]);
+    assert_eq!(after_end(ledger, BATCH), ["batch ended COMPLETED", "stop 0"]);
+    assert_eq!(after_end(ledger, FIRST), ["0 ended COMPLETED", "epilog"]);
+    assert!(after(ledger, [release()]).is_empty());
+    ledger.epilog_ended(RUN, Err("dirty".into()));
+    assert_eq!(effects(ledger), ["drain: dirty", "released", "remove run"]);
+    assert_eq!(after(ledger, [release()]), ["released"]);
+}
+
+#[test]
+fn a_launch_that_crosses_the_release_does_not_revive_the_run() {
+    let ledger = &mut empty(false);
+    after(ledger, [launch(BATCH)]);
+    after_end(ledger, BATCH);
+    assert_eq!(after(ledger, [launch(FIRST)]), ["0 ended CANCELLED"]);
+    assert!(ledger.hello().runs.is_empty());
+}
+
+#[test]
+fn a_failed_prolog_drains_the_node_and_fails_every_step() {
+    let ledger = &mut empty(true);
+    after(ledger, [launch(FIRST)]);
+    ledger.prolog_ended(RUN, Err("no scratch".into()), Span(0));
+    assert_eq!(effects(ledger), ["drain: no scratch", "0 ended NODE_FAIL"]);
+    assert_eq!(after(ledger, [launch(BATCH)]), ["batch ended NODE_FAIL", "epilog"]);
+}
+
+#[test]
+fn a_release_waits_for_the_prolog_and_starts_nothing() {
+    let ledger = &mut empty(true);
+    assert_eq!(after(ledger, [launch(BATCH), release()]), ["prolog", "batch ended CANCELLED"]);
+    ledger.prolog_ended(RUN, Ok(()), Span(0));
+    assert_eq!(effects(ledger), ["epilog"]);
+}
+
+#[test]
+fn the_prologs_time_counts_against_the_limit() {
+    let ledger = &mut empty(true);
+    after(ledger, [launch(BATCH)]);
+    ledger.prolog_ended(RUN, Ok(()), Span::from_seconds(15));
+    let [Effect::Spawn(launch)] = &ledger.take_effects()[..] else { panic!("no spawn") };
+    assert_eq!(launch.clock.time_left, Some(Span::from_seconds(45)));
+}
+
+#[test]
+fn a_run_with_no_step_here_gets_its_epilog_unless_it_is_abandoned() {
+    assert_eq!(after(&mut empty(true), [release()]), ["epilog"]);
+    assert_eq!(after(&mut empty(true), [ToNode::Abandon(RUN)]), ["released"]);
+}
+
+#[test]
+fn signals_and_notes_reach_only_their_targets() {
+    let ledger = &mut empty(false);
+    after(ledger, [launch(BATCH), launch(FIRST)]);
+    let signal = |target| [ToNode::Signal { run: RUN, signal: 10, target }];
+    assert_eq!(after(ledger, signal(SignalTarget::Steps)), ["tell 0"]);
+    assert_eq!(after(ledger, signal(SignalTarget::BatchShell)), ["tell batch"]);
+    assert_eq!(after(ledger, signal(SignalTarget::Everything)), ["tell batch", "tell 0"]);
+    assert!(after(ledger, signal(SignalTarget::Step(StepId::Numbered(1)))).is_empty());
+    assert_eq!(after(ledger, [ToNode::Notify { run: RUN, message: "x".into() }]), ["tell batch"]);
+}
+
+#[test]
+fn a_script_that_ended_while_the_daemon_was_away_is_released() {
+    let steps = [(BATCH, Step { uid: 0, stage: Stage::Ended(Outcome::default()) })];
+    let recover = |runs| Ledger::recover("n1".into(), None, settings(true), runs, steps.clone());
+    assert_eq!(effects(&mut recover(Some(job()))), ["epilog"]);
+    assert_eq!(after(&mut recover(None), [release()]), ["released"]);
+}
+
+#[test]
+fn a_new_database_is_taken_only_once_the_old_jobs_are_gone() {
+    let (ledger, new) = (&mut empty(false), Token(2, 2));
+    after(ledger, [launch(BATCH)]);
+    assert!(!ledger.welcome(new, settings(false)));
+    assert_eq!(effects(ledger), ["stop batch"]);
+    after_end(ledger, BATCH);
+    assert!(ledger.is_empty() && ledger.welcome(new, settings(false)));
+    assert_eq!(after(ledger, [launch(BATCH)]), ["spawn batch"]);
+}

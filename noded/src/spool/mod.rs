@@ -1,0 +1,240 @@
+//! What a node keeps across a restart of its daemon.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `lock` | nothing; the daemon holds its lock |
+//! | `node` | the [`Identity`] |
+//! | `steps/JOB.ATTEMPT.STEP` | a step's [`Record`], until the controller has its outcome |
+//! | `steps/JOB.ATTEMPT.STEP.sock` | where a supervisor that has lost its daemon waits for the next |
+//! | `runs/JOB.ATTEMPT` | a hard link to the record of the run's first step, until the run is released |
+//! | `scripts/jobJOB.ATTEMPT` | a batch script, which only its owner can read |
+//!
+//! Nothing is synced. What a crash of the host loses, its jobs have lost too, and the new
+//! incarnation tells the controller so.
+
+mod record;
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::geteuid;
+pub use record::{Progress, Record};
+use rota_common::id::{RunId, StepKey, Token};
+use rota_common::job::Allocation;
+use rota_common::wire::frame;
+use rota_common::wire::node::NodeSettings;
+use serde::{Deserialize, Serialize};
+
+use crate::control::Assignment;
+use crate::folder;
+use crate::ledger::{Stage, Step};
+
+/// Every file starts with it. Raised when the release before could not read the rest.
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    boot_id: String,
+    /// Drawn anew for each boot, and for an empty spool.
+    pub incarnation: Token,
+    pub database: Option<Token>,
+    /// The latest, for the time until the controller answers.
+    pub settings: NodeSettings,
+}
+
+/// Names the spool's files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Paths(PathBuf);
+
+pub struct Spool {
+    pub paths: Paths,
+    _lock: File,
+}
+
+impl Paths {
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn steps(&self) -> PathBuf {
+        self.0.join("steps")
+    }
+
+    pub fn step(&self, key: StepKey) -> PathBuf {
+        self.steps().join(step_name(key))
+    }
+
+    /// Within [`steps`](Self::steps).
+    pub fn socket_name(key: StepKey) -> String {
+        format!("{}.sock", step_name(key))
+    }
+
+    pub fn run(&self, run: RunId) -> PathBuf {
+        self.0.join(format!("runs/{}.{}", run.job, run.attempt))
+    }
+
+    pub fn script(&self, run: RunId) -> PathBuf {
+        self.0.join(format!("scripts/job{}.{}", run.job, run.attempt))
+    }
+}
+
+fn step_name(key: StepKey) -> String {
+    format!("{}.{}.{}", key.run.job, key.run.attempt, key.step)
+}
+
+impl Spool {
+    pub fn open(path: &Path) -> Result<Self> {
+        let root = std::path::absolute(path)?;
+        folder::create(&root, 0o755)?;
+        let metadata = fs::metadata(&root)?;
+        if metadata.uid() != geteuid().as_raw() || metadata.mode() & 0o002 != 0 {
+            bail!(
+                "it must belong to the daemon's user, and others must not be able to write to it"
+            );
+        }
+        let lock = folder::lock(&root.join("lock"))?.context("another `rota noded` is using it")?;
+        // Each user must reach their own script.
+        fs::set_permissions(&root, Permissions::from_mode(metadata.mode() | 0o011))?;
+        for (name, mode) in [("steps", 0o700), ("runs", 0o700), ("scripts", 0o711)] {
+            folder::create(&root.join(name), mode)?;
+        }
+        Ok(Self { paths: Paths(root), _lock: lock })
+    }
+
+    pub fn identity(&self, boot_id: String) -> io::Result<Identity> {
+        let read = |mut file: File| check_version(&mut file).and_then(|()| frame::read(&mut file));
+        let found = File::open(self.paths.0.join("node")).and_then(read);
+        let mut identity: Identity = unless_lost(found)?.unwrap_or_default();
+        if identity.boot_id != boot_id || identity.incarnation == Token::default() {
+            (identity.boot_id, identity.incarnation) = (boot_id, Token::random());
+            self.save(&identity)?;
+        }
+        Ok(identity)
+    }
+
+    pub fn save(&self, identity: &Identity) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        frame::append(&mut bytes, &VERSION)?;
+        frame::append(&mut bytes, identity)?;
+        let draft = self.paths.0.join("node.new");
+        fs::write(&draft, bytes)?;
+        fs::rename(draft, self.paths.0.join("node"))
+    }
+
+    /// Records a step, and its run if that is new. Gives the record's file, locked.
+    pub fn add_step(&self, assignment: &Assignment) -> io::Result<File> {
+        let key = assignment.launch.key();
+        let path = self.paths.step(key);
+        let file = Record::create(&path, assignment)?;
+        match fs::hard_link(path, self.paths.run(key.run)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(file),
+        }
+    }
+
+    /// The same file, for another supervisor after one that never began.
+    pub fn reopen(&self, key: StepKey) -> io::Result<File> {
+        let file = File::options().read(true).write(true).open(self.paths.step(key))?;
+        file.try_lock()?;
+        Ok(file)
+    }
+
+    pub fn runs(&self) -> io::Result<Vec<Allocation>> {
+        let mut runs = Vec::new();
+        for entry in fs::read_dir(self.paths.0.join("runs"))? {
+            let path = entry?.path();
+            match unless_lost(File::open(&path).and_then(Record::open))? {
+                Some((_, assignment, _)) => runs.push(assignment.launch.job),
+                None => fs::remove_file(path)?,
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Drops the steps that never began and never will, so that the controller sends them again.
+    pub fn steps(&self) -> io::Result<Vec<(StepKey, Step)>> {
+        let mut steps = Vec::new();
+        for entry in fs::read_dir(self.paths.steps())? {
+            let entry = entry?;
+            if !entry.file_type()?.is_file() {
+                continue;
+            }
+            let file = File::open(entry.path())?;
+            let is_supervised = !folder::try_lock(&file)?;
+            let found = unless_lost(Record::open(file))?;
+            let Some((_, Assignment { launch, .. }, progress)) =
+                found.filter(|(.., progress)| is_supervised || *progress != Progress::NotBegun)
+            else {
+                fs::remove_file(entry.path())?;
+                continue;
+            };
+            let stage = match progress {
+                Progress::Ended(outcome) => Stage::Ended(outcome),
+                _ => Stage::Running,
+            };
+            steps.push((launch.key(), Step { uid: launch.job.owner.uid, stage }));
+        }
+        Ok(steps)
+    }
+
+    /// How far a step got, or None while its supervisor lives.
+    pub fn left_behind(&self, key: StepKey) -> io::Result<Option<Progress>> {
+        let file = File::open(self.paths.step(key))?;
+        if !folder::try_lock(&file)? {
+            return Ok(None);
+        }
+        Record::open(file).map(|(.., progress)| Some(progress))
+    }
+}
+
+fn check_version(input: &mut impl io::Read) -> io::Result<()> {
+    match frame::read::<u32>(input)? {
+        version if version > VERSION => Err(io::Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "it has format {version}, and this release reads up to {VERSION}; upgrade Rota"
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// A file that is missing, or that a crash has cut short or zeroed, is None.
+fn unless_lost<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | UnexpectedEof | InvalidData) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_incarnation_lasts_until_a_reboot_or_the_loss_of_the_spool() {
+        let folder = tempfile::tempdir().unwrap();
+        let spool = Spool::open(folder.path()).unwrap();
+        let incarnation = |boot: &str| spool.identity(boot.into()).unwrap().incarnation;
+        let first = incarnation("a");
+        assert_eq!(incarnation("a"), first);
+        let second = incarnation("b");
+        assert_ne!(second, first);
+        fs::write(folder.path().join("node"), "").unwrap();
+        assert_ne!(incarnation("b"), second);
+    }
+
+    #[test]
+    fn a_spool_in_use_or_from_a_later_release_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let spool = Spool::open(folder.path()).unwrap();
+        assert!(Spool::open(folder.path()).err().unwrap().to_string().contains("another"));
+        let mut file = File::create(folder.path().join("node")).unwrap();
+        frame::write(&mut file, &(VERSION + 1)).unwrap();
+        assert!(spool.identity("a".into()).unwrap_err().to_string().contains("upgrade"));
+    }
+}

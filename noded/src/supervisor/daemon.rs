@@ -1,0 +1,100 @@
+//! The supervisor's connection to the node daemon, which may come and go.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+
+use rota_common::id::StepKey;
+use rota_common::wire::frame;
+
+use crate::control::{FromSupervisor, ToSupervisor};
+use crate::folder::Folder;
+use crate::spool::Paths;
+use crate::sys;
+
+pub struct DaemonLink {
+    connection: Option<UnixStream>,
+    /// Made only once a daemon has gone, which spares most steps a file.
+    listener: Option<UnixListener>,
+    folder: PathBuf,
+    socket_name: String,
+    inbox: Vec<u8>,
+    descriptors: VecDeque<OwnedFd>,
+}
+
+impl DaemonLink {
+    pub fn new(connection: UnixStream, spool: &Paths, key: StepKey) -> Self {
+        Self {
+            connection: Some(connection),
+            listener: None,
+            folder: spool.steps(),
+            socket_name: Paths::socket_name(key),
+            inbox: Vec::new(),
+            descriptors: VecDeque::new(),
+        }
+    }
+
+    /// What to wait on. None if it cannot listen yet, as on a full disk.
+    pub fn watch(&self) -> Option<BorrowedFd<'_>> {
+        self.connection.as_ref().map(AsFd::as_fd).or(self.listener.as_ref().map(AsFd::as_fd))
+    }
+
+    pub fn listen_if_alone(&mut self) {
+        if self.watch().is_none() {
+            let bind = |folder: Folder| UnixListener::bind(folder.short_path(&self.socket_name));
+            self.listener = Folder::open(&self.folder).and_then(bind).ok();
+        }
+    }
+
+    /// Call this when what it watches is readable.
+    pub fn fill(&mut self) {
+        let Some(connection) = &self.connection else {
+            let accepted = self.listener.as_ref().and_then(|listener| listener.accept().ok());
+            self.connection = accepted.map(|(connection, _)| connection);
+            return;
+        };
+        let mut buffer = [0; 1024];
+        match sys::receive_with(connection.as_fd(), &mut buffer, &mut self.descriptors) {
+            Ok(length @ 1..) => self.inbox.extend(&buffer[..length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => {
+                self.connection = None;
+                self.inbox.clear();
+                self.descriptors.clear();
+            }
+        }
+    }
+
+    pub fn receive(&mut self) -> Option<ToSupervisor> {
+        loop {
+            let (length, rest) = self.inbox.split_first_chunk()?;
+            let body = rest.get(..u32::from_be_bytes(*length) as usize)?;
+            let (message, length) = (frame::decode(body), body.len());
+            self.inbox.drain(..4 + length);
+            if let Ok(message) = message {
+                return Some(message);
+            }
+        }
+    }
+
+    /// The descriptor that came with `Attach`.
+    pub fn take_descriptor(&mut self) -> Option<OwnedFd> {
+        self.descriptors.pop_front()
+    }
+
+    /// A daemon that is away finds the outcome in the spool.
+    pub fn send(&mut self, message: &FromSupervisor) {
+        if let Some(connection) = &mut self.connection {
+            let _ = frame::write(connection, message);
+        }
+    }
+
+    pub fn stop_listening(&mut self) {
+        if self.listener.take().is_some() {
+            let _ = fs::remove_file(self.folder.join(&self.socket_name));
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Stops a step, ends what it leaves behind, and reports its outcome.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::unistd::Pid;
+use rota_common::id::StepId;
+use rota_common::job::{Cause, Exit};
+use rota_common::step::Outcome;
+use rota_common::text::printable;
+use rota_common::value::Span;
+use rota_common::wire::node::Launch;
+use rota_common::wire::stream::{FromTasks, Program, Start};
+
+use super::daemon::DaemonLink;
+use super::relay::Relay;
+use super::{Phase, Supervisor, UNKILLABLE_AFTER};
+use crate::control::FromSupervisor;
+use crate::spool::{Progress, Record};
+use crate::sys;
+
+/// SIGTERM waits so long for the line that announces it.
+const ANNOUNCE_WITHIN: Duration = Duration::from_secs(1);
+const KILL_EVERY: Duration = Duration::from_millis(50);
+/// Helpers are killed so long after the job's processes.
+const HELPER_GRACE: Duration = Duration::from_secs(30);
+/// The least time that `srun` gets for the last output of a step that was stopped.
+const LAST_OUTPUT_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Stopping {
+    term_at: Option<Instant>,
+    /// Those that have had SIGTERM.
+    warned: BTreeSet<Pid>,
+    kill_at: Option<Instant>,
+    killing_since: Option<Instant>,
+    /// Set once the step is stopped from outside. Until then it waits for `srun` for ever.
+    leave_at: Option<Instant>,
+}
+
+impl Stopping {
+    pub fn has_begun(&self) -> bool {
+        self.kill_at.is_some() || self.killing_since.is_some()
+    }
+
+    pub fn next(&self) -> Option<Instant> {
+        self.term_at.into_iter().chain(self.kill_at).min()
+    }
+}
+
+impl Supervisor {
+    /// Says why, and sends SIGTERM, and SIGKILL after `kill_wait`.
+    pub(super) fn stop(&mut self, cause: Cause) {
+        let wait = Duration::from(self.assignment.kill_wait) + LAST_OUTPUT_WITHIN;
+        self.stopping.leave_at.get_or_insert(Instant::now() + wait);
+        if !self.has_tasks_to_run() || self.outcome.cause != Cause::Exited {
+            return;
+        }
+        // `srun` got the job's SIGTERM too, and may have passed it on first.
+        let is_first = !self.stopping.has_begun();
+        if cause != Cause::ClientGone {
+            self.say_once(&announcement(&self.assignment.launch, &cause));
+        }
+        self.outcome.cause = cause;
+        if is_first {
+            self.terminate(false);
+        }
+    }
+
+    pub(super) fn terminate(&mut self, at_once: bool) {
+        let now = Instant::now();
+        if self.phase > Phase::Sweeping {
+            return;
+        }
+        // `sbcast`'s task takes the end of its input for the sign to clean up.
+        if let (Some(relay), Some(Start { program: Program::Receive { .. }, .. })) =
+            (&mut self.relay, self.start.as_deref())
+        {
+            relay.input.end();
+        }
+        if at_once {
+            (self.stopping.term_at, self.stopping.kill_at) = (None, Some(now));
+        } else if !self.stopping.has_begun() {
+            self.stopping.term_at = Some(now + ANNOUNCE_WITHIN);
+            self.stopping.kill_at = Some(now + self.assignment.kill_wait.into());
+        }
+    }
+
+    /// The step cannot go on.
+    pub(super) fn fail(&mut self, cause: Cause) {
+        if self.outcome.cause == Cause::Exited {
+            self.outcome.cause = cause.clone();
+            self.outcome.exit = self.outcome.exit.max(Exit::code(1));
+            if let Cause::LaunchFailed { error } | Cause::NodeFailed { error, .. } = cause {
+                self.say(&format!("error: {}", printable(&error)));
+            }
+            self.terminate(true);
+        }
+    }
+
+    pub(super) fn check_memory(&mut self) {
+        if let Some(event) = self.cell.check() {
+            if self.outcome.cause == Cause::Exited {
+                self.outcome.cause = Cause::OutOfMemory { limit: event.limit };
+            }
+            self.say(&format!("error: {}", event.message));
+            self.terminate(true);
+        }
+    }
+
+    /// Writes a line to the step's error output.
+    pub(super) fn say(&mut self, line: &str) {
+        match &mut self.relay {
+            Some(_) if matches!(self.phase, Phase::Closing | Phase::Over) => {}
+            Some(relay) => relay.send(&FromTasks::Notice(line.into())),
+            None if self.start.is_some() => drop(self.start_helper(|child| child.write_line(line))),
+            None => {}
+        }
+    }
+
+    /// The same, for a line that every node of the step has.
+    pub(super) fn say_once(&mut self, line: &str) {
+        let launch = &self.assignment.launch;
+        if self.relay.is_none() || launch.layout.nodes.first() == Some(&launch.share.node) {
+            self.say(line);
+        }
+    }
+
+    /// Goes through all phases that nothing holds up.
+    pub(super) fn advance(&mut self) {
+        self.begin_if_ready();
+        self.send_due_signals();
+        let is_done = match self.phase {
+            Phase::Waiting { .. } | Phase::Preparing(_) => self.stopping.has_begun(),
+            Phase::Running => self.tasks.iter().all(|task| task.process.is_none()),
+            _ => false,
+        };
+        if is_done {
+            self.tasks_ended();
+        }
+        if self.phase <= Phase::Sweeping && self.has_unkillable_processes() {
+            self.give_up();
+        }
+        if self.phase == Phase::Sweeping && !self.has_children {
+            (self.stopping.term_at, self.stopping.kill_at) = (None, None);
+            self.phase = Phase::Draining;
+        }
+        if self.phase == Phase::Draining && self.relay.as_mut().is_none_or(Relay::drain) {
+            if let Some(relay) = &mut self.relay {
+                relay.send(&FromTasks::Done(self.outcome.cause.clone()));
+            }
+            self.phase = Phase::Closing;
+        }
+        if self.phase >= Phase::Draining && !self.waits_for_srun() {
+            self.phase = Phase::Over;
+        }
+    }
+
+    pub(super) fn finish(mut self) {
+        let (key, spool) = (self.assignment.launch.key(), &self.assignment.spool);
+        self.outcome.usage = self.cell.usage();
+        if key.step == StepId::Batch {
+            let _ = fs::remove_file(spool.script(key.run));
+        }
+        report(&mut self.record, &mut self.daemon, &spool.step(key), self.outcome);
+        self.cell.remove();
+    }
+
+    fn has_tasks_to_run(&self) -> bool {
+        self.phase <= Phase::Running
+    }
+
+    fn tasks_ended(&mut self) {
+        self.phase = Phase::Sweeping;
+        self.outcome.elapsed = Span(self.began.elapsed().as_millis() as u64);
+        self.check_memory();
+        if self.has_children || self.relay.is_some() {
+            self.outcome.usage = self.cell.usage();
+            let _ = self.record.append(&Progress::Exited(self.outcome.clone()));
+        }
+        if !self.has_children {
+            return;
+        }
+        // A stopped script dies at once, and its children still get their time to save their work.
+        if self.stopping.has_begun() {
+            self.stopping.term_at = Some(Instant::now());
+        } else {
+            self.terminate(true);
+        }
+        self.send_due_signals();
+    }
+
+    fn send_due_signals(&mut self) {
+        let now = Instant::now();
+        let is_announced = self.relay.is_some() || self.helpers.is_empty();
+        if self.stopping.term_at.take_if(|at| is_announced || *at <= now).is_some() {
+            for pid in self.job_processes() {
+                if self.stopping.warned.insert(pid) {
+                    sys::kill(pid, false, libc::SIGCONT);
+                    sys::kill(pid, false, libc::SIGTERM);
+                }
+            }
+            self.thaw();
+        }
+        if self.stopping.kill_at.take_if(|at| *at <= now).is_some() {
+            let since = *self.stopping.killing_since.get_or_insert(now);
+            self.stopping.kill_at = Some(now + KILL_EVERY);
+            self.kill(now - since > HELPER_GRACE);
+        }
+    }
+
+    fn kill(&mut self, helpers_too: bool) {
+        if self.helpers.is_empty() {
+            self.cell.kill();
+        }
+        // Without cgroups the cell would take the helpers for the job's, and lose their lines.
+        let helpers = self.helpers.iter().copied();
+        let helpers =
+            helpers.filter(|_| helpers_too || self.tasks.is_empty() && self.relay.is_some());
+        for pid in self.job_processes().into_iter().chain(helpers) {
+            sys::kill(pid, false, libc::SIGKILL);
+        }
+        self.thaw();
+    }
+
+    fn thaw(&mut self) {
+        if self.timers.is_suspended() {
+            self.freeze(false);
+        }
+    }
+
+    /// With the tasks that have yet to enter the cell.
+    fn job_processes(&self) -> Vec<Pid> {
+        let mut processes = self.cell.processes();
+        processes.retain(|pid| !self.helpers.contains(pid));
+        processes.extend(self.tasks.iter().filter_map(|task| task.process));
+        processes
+    }
+
+    fn has_unkillable_processes(&self) -> bool {
+        self.stopping.killing_since.is_some_and(|since| since.elapsed() > UNKILLABLE_AFTER)
+    }
+
+    fn give_up(&mut self) {
+        let reason = format!(
+            "processes of step {} outlived SIGKILL by {} seconds",
+            self.assignment.launch.key(),
+            UNKILLABLE_AFTER.as_secs()
+        );
+        self.daemon.send(&FromSupervisor::Drain(reason));
+        self.outcome.elapsed = Span(self.began.elapsed().as_millis() as u64);
+        if self.phase < Phase::Sweeping {
+            self.outcome.exit = self.outcome.exit.max(Exit::signal(libc::SIGKILL as u8));
+        }
+        (self.phase, self.has_children) = (Phase::Sweeping, false);
+    }
+
+    fn waits_for_srun(&self) -> bool {
+        let Some(relay) = &self.relay else { return false };
+        let is_delivered = self.phase == Phase::Closing && relay.is_acknowledged();
+        !is_delivered
+            && self.stopping.leave_at.is_none_or(|at| relay.is_attached() && Instant::now() < at)
+    }
+}
+
+/// On a full disk it holds on to the outcome until it is written, or the controller has it.
+pub fn report(record: &mut Record, daemon: &mut DaemonLink, path: &Path, outcome: Outcome) {
+    let entry = Progress::Ended(outcome.clone());
+    daemon.stop_listening();
+    let mut is_written = record.append(&entry).is_ok();
+    daemon.send(&FromSupervisor::Ended(outcome));
+    while !is_written && path.exists() {
+        std::thread::sleep(Duration::from_secs(1));
+        is_written = record.append(&entry).is_ok();
+    }
+}
+
+/// Tools look for the words between the stars, which are Slurm's.
+fn announcement(launch: &Launch, cause: &Cause) -> String {
+    let what = match launch.step {
+        StepId::Batch => format!("JOB {}", launch.job.run.job),
+        _ => format!("STEP {}", launch.key()),
+    };
+    let (due, advice) = match cause {
+        Cause::TimeLimit => (" DUE TO TIME LIMIT", "; ask for more with --time"),
+        Cause::Requeued { .. } => (" DUE TO JOB REQUEUE", ""),
+        Cause::NodeFailed { .. } => (" DUE TO NODE FAILURE", ""),
+        _ => ("", ""),
+    };
+    let (node, now) = (&launch.share.node, chrono::Local::now().format("%Y-%m-%dT%H:%M:%S"));
+    let cause = printable(&cause.to_string()).into_owned();
+    format!("error: *** {what} ON {node} CANCELLED AT {now}{due} *** because {cause}{advice}")
+}

@@ -1,0 +1,312 @@
+//! The process that owns one step's processes on one node, for batch scripts and `srun` alike.
+//!
+//! It outlives the daemon, keeps the time limit by itself, and never blocks on anything that a user
+//! controls: only its children in [`user`] touch the user's files.
+
+mod clock;
+mod daemon;
+mod ending;
+mod events;
+mod input;
+mod launch;
+mod relay;
+mod user;
+mod wiring;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use nix::poll::PollFlags;
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, setsid};
+use rota_common::id::StepId;
+use rota_common::job::{Cause, Exit};
+use rota_common::step::Outcome;
+use rota_common::text::printable;
+use rota_common::wire::stream::{Start, ToTasks};
+
+use self::clock::{Alarm, Timers};
+use self::daemon::DaemonLink;
+use self::ending::Stopping;
+use self::events::{Source, Watches};
+use self::relay::Relay;
+use self::user::Complaints;
+use crate::confine::Cell;
+use crate::control::{Assignment, FromSupervisor, ToSupervisor};
+use crate::ledger::Order;
+use crate::spool::{Progress, Record};
+use crate::sys;
+
+/// Processes that SIGKILL has not ended after so long drain the node.
+pub const UNKILLABLE_AFTER: Duration = Duration::from_secs(60);
+
+/// In the order in which a step goes through them.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    /// For `srun` to say what to run, or for the job to be resumed.
+    Waiting {
+        give_up_at: Instant,
+    },
+    /// This helper is emptying the output files that the tasks will share.
+    Preparing(Pid),
+    Running,
+    /// The tasks have exited, and what they left is being ended.
+    Sweeping,
+    /// Nothing runs, and the last output is on its way to `srun`.
+    Draining,
+    /// `Done` is sent, and not yet acknowledged.
+    Closing,
+    Over,
+}
+
+struct Task {
+    rank: u32,
+    /// The task, and after it the task epilog. None once both are gone.
+    process: Option<Pid>,
+    exit: Option<Exit>,
+}
+
+struct Supervisor {
+    assignment: Assignment,
+    /// What to run. A batch script is put in the same terms.
+    start: Option<Box<Start>>,
+    ranks: Vec<u32>,
+    record: Record,
+    cell: Cell,
+    daemon: DaemonLink,
+    /// None for a batch script.
+    relay: Option<Relay>,
+    signals: SignalFd,
+    complaints: Complaints,
+    timers: Timers,
+    began: Instant,
+    phase: Phase,
+    tasks: Vec<Task>,
+    /// Children that write to the user's files. They are no part of the job.
+    helpers: Vec<Pid>,
+    has_children: bool,
+    stopping: Stopping,
+    outcome: Outcome,
+}
+
+/// Runs in a child of the spawner, with the step's locked record and a connection to the daemon.
+pub fn run(record: File, connection: UnixStream) -> u8 {
+    let Ok((mut record, assignment, _)) = Record::open(record) else { return 1 };
+    let (key, spool) = (assignment.launch.key(), assignment.spool.clone());
+    let mut daemon = DaemonLink::new(connection, &spool, key);
+    match set_up(&mut record, &assignment) {
+        Ok(parts) => Supervisor::new(assignment, record, daemon, parts).run(),
+        Err(error) => {
+            let error = format!("cannot set up step {key}: {error}");
+            daemon.send(&FromSupervisor::Drain(error.clone()));
+            let cause = Cause::NodeFailed { node: assignment.launch.share.node.clone(), error };
+            let outcome = Outcome { cause, exit: Exit::code(1), ..Outcome::default() };
+            ending::report(&mut record, &mut daemon, &spool.step(key), outcome);
+        }
+    }
+    0
+}
+
+fn set_up(
+    record: &mut Record,
+    assignment: &Assignment,
+) -> io::Result<(Cell, SignalFd, Complaints)> {
+    record.append(&Progress::Begun)?;
+    setsid()?;
+    prctl::set_name(c"rota-step")?;
+    let watched = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
+    watched.thread_block()?;
+    sys::ignore_signal(libc::SIGCHLD, false);
+    let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    Ok((Cell::create(assignment.plan.clone())?, signals, Complaints::new()?))
+}
+
+impl Supervisor {
+    fn new(
+        mut assignment: Assignment,
+        record: Record,
+        daemon: DaemonLink,
+        (cell, signals, complaints): (Cell, SignalFd, Complaints),
+    ) -> Self {
+        let (launch, now) = (&mut assignment.launch, Instant::now());
+        let is_batch = launch.step == StepId::Batch;
+        Self {
+            start: None,
+            ranks: launch::ranks(launch),
+            record,
+            cell,
+            daemon,
+            relay: (!is_batch).then(Relay::default),
+            signals,
+            complaints,
+            timers: Timers::of(launch, now),
+            began: now,
+            phase: Phase::Waiting { give_up_at: now + assignment.attach_within.into() },
+            tasks: Vec::new(),
+            helpers: Vec::new(),
+            has_children: false,
+            stopping: Stopping::default(),
+            outcome: Outcome::default(),
+            assignment,
+        }
+    }
+
+    fn run(mut self) {
+        self.take_script();
+        loop {
+            self.advance();
+            if let Some(relay) = &mut self.relay {
+                relay.flush();
+            }
+            if self.phase == Phase::Over {
+                return self.finish();
+            }
+            self.daemon.listen_if_alone();
+            for source in self.wait() {
+                self.handle(source);
+            }
+            self.keep_time();
+        }
+    }
+
+    fn wait(&self) -> Vec<Source> {
+        let mut watches = Watches::default();
+        watches.add(Source::Signals, self.signals.as_fd(), PollFlags::POLLIN);
+        watches.add(Source::Complaints, self.complaints.as_fd(), PollFlags::POLLIN);
+        if let Some(daemon) = self.daemon.watch() {
+            watches.add(Source::Daemon, daemon, PollFlags::POLLIN);
+        }
+        if let Some(relay) = &self.relay {
+            relay.watch(&mut watches);
+        }
+        let deadlines = [self.timers.next().map(|(at, _)| at), self.stopping.next()];
+        // A check is due every second at most, which is often enough for all the longer waits.
+        watches.wait(deadlines.into_iter().flatten().fold(self.cell.next_check(), Instant::min))
+    }
+
+    fn handle(&mut self, source: Source) {
+        match (source, &mut self.relay) {
+            (Source::Signals, _) => self.take_signal(),
+            (Source::Complaints, _) => self.hear_complaints(),
+            (Source::Daemon, _) => self.hear_daemon(),
+            (Source::Srun, _) => self.hear_srun(),
+            (Source::Output(index), Some(relay)) => relay.read_output(index),
+            // The relay's flush writes the input.
+            (Source::Input | Source::Output(_), _) => {}
+        }
+    }
+
+    fn take_signal(&mut self) {
+        match self.signals.read_signal() {
+            Ok(Some(info)) if info.ssi_signo == Signal::SIGTERM as u32 => {
+                let error = "the step's supervisor was told to terminate".into();
+                self.stop(Cause::NodeFailed { node: self.node(), error });
+            }
+            _ => self.reap(),
+        }
+    }
+
+    fn hear_daemon(&mut self) {
+        self.daemon.fill();
+        while let Some(message) = self.daemon.receive() {
+            match message {
+                ToSupervisor::Order(order) => self.obey(order),
+                ToSupervisor::Attach => {
+                    if let (Some(connection), Some(relay)) =
+                        (self.daemon.take_descriptor(), &mut self.relay)
+                    {
+                        relay.attach(connection);
+                    }
+                }
+                ToSupervisor::Usage => {
+                    self.check_memory();
+                    self.daemon.send(&FromSupervisor::Usage(self.cell.usage()));
+                }
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Stop(cause) => self.stop(cause),
+            Order::Signal { signal, children } => self.signal_tasks(signal, children),
+            Order::Notify(message) => self.say_once(&printable(&message)),
+            Order::Clock(clock) => {
+                let was_suspended = self.timers.is_suspended();
+                self.timers.set(clock, Instant::now());
+                if clock.suspended != was_suspended && !self.stopping.has_begun() {
+                    self.freeze(clock.suspended);
+                }
+            }
+        }
+    }
+
+    fn hear_srun(&mut self) {
+        if let Some(relay) = &mut self.relay {
+            relay.fill();
+        }
+        while let Some(relay) = &mut self.relay {
+            match relay.receive() {
+                Ok(None) => break,
+                Ok(Some(ToTasks::Start(start))) => drop(self.start.get_or_insert(start)),
+                Ok(Some(ToTasks::Input(data))) => {
+                    if !relay.input.push(data) {
+                        self.stop(Cause::ClientGone);
+                    }
+                }
+                Ok(Some(ToTasks::EndOfInput)) => relay.input.end(),
+                Ok(Some(ToTasks::Resize(size))) => relay.resize(size),
+                Ok(Some(ToTasks::Signal(signal))) => self.signal_tasks(signal, true),
+                Ok(Some(ToTasks::Terminate { at_once })) => self.terminate(at_once),
+                Err(error) => self.stop(Cause::LaunchFailed {
+                    error: format!("node {} cannot read what srun sent: {error}", self.node()),
+                }),
+            }
+            // What follows `Start` is meant for the tasks.
+            self.begin_if_ready();
+        }
+    }
+
+    fn keep_time(&mut self) {
+        let now = Instant::now();
+        while let Some(alarm) = self.timers.take_due(now) {
+            match alarm {
+                Alarm::Warning(warning) => self.signal_tasks(warning.signal, !warning.batch_shell),
+                Alarm::JobLimit | Alarm::StepLimit => self.stop(Cause::TimeLimit),
+            }
+        }
+        if now >= self.cell.next_check() {
+            self.check_memory();
+        }
+        if matches!(self.phase, Phase::Waiting { give_up_at } if now >= give_up_at)
+            && self.start.is_none()
+        {
+            self.stop(Cause::ClientGone);
+        }
+    }
+
+    fn signal_tasks(&self, signal: i32, children: bool) {
+        let live = self.tasks.iter().filter(|task| task.exit.is_none());
+        for pid in live.filter_map(|task| task.process) {
+            // A task that has only just been forked leads no group yet.
+            let _ = (children && sys::kill(pid, true, signal)) || sys::kill(pid, false, signal);
+        }
+    }
+
+    fn freeze(&mut self, frozen: bool) {
+        if let Err(error) = self.cell.freeze(frozen) {
+            let (verb, key) =
+                (if frozen { "suspend" } else { "resume" }, self.assignment.launch.key());
+            self.daemon.send(&FromSupervisor::Drain(format!("cannot {verb} step {key}: {error}")));
+        }
+    }
+
+    fn node(&self) -> rota_common::Name {
+        self.assignment.launch.share.node.clone()
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds a task's program and becomes it.
+
+use std::ffi::CString;
+
+use bstr::ByteSlice;
+use nix::errno::Errno;
+use nix::unistd::execve;
+use rota_common::Bytes;
+use rota_common::environment::Environment;
+
+use super::Child;
+use crate::control::DEFAULT_PATH;
+use crate::sys;
+
+impl Child<'_> {
+    /// Returns only on failure, with the error's number for an exit status, as in Slurm.
+    pub(super) fn exec(&self, command: &[Bytes], environment: &Environment) -> u8 {
+        let program = command.first().map_or(&b""[..], |program| program);
+        let arguments: Result<Vec<_>, _> =
+            command.iter().map(|word| CString::new(&word[..])).collect();
+        let (places, variables) = (places(program, environment), environment.to_c_strings());
+        // Last, since a low limit could break what comes before.
+        self.start.context.limits.iter().copied().for_each(sys::set_soft_limit);
+        let error =
+            arguments.map_or(Errno::EINVAL, |arguments| try_each(&places, &arguments, &variables));
+        let (node, reason) = (&self.assignment.launch.share.node, error.desc());
+        self.tell_user(&if self.is_batch() {
+            let script = std::fs::read(super::as_path(program)).unwrap_or_default();
+            let line = script.lines().next().unwrap_or_default().as_bstr();
+            format!(
+                "error: cannot run the script {} ({line}) on {node}: {reason}",
+                program.as_bstr()
+            )
+        } else {
+            let hint = if error == Errno::ENOEXEC { "; a script needs a #! line" } else { "" };
+            format!("error: execve(): {}: {reason} (on {node}){hint}", program.as_bstr())
+        });
+        error as u8
+    }
+}
+
+/// A bare name is looked for on the `PATH`, and then in the working directory.
+fn places(program: &[u8], environment: &Environment) -> Vec<CString> {
+    if program.is_empty() || program.contains(&b'/') {
+        return CString::new(program).into_iter().collect();
+    }
+    let folders = environment.get("PATH").unwrap_or(DEFAULT_PATH.as_bytes()).split_str(":");
+    let folders = folders.map(|folder| if folder.is_empty() { b"." } else { folder });
+    let paths = folders.chain([&b"."[..]]).map(|folder| [folder, program].join(&b'/'));
+    paths.filter_map(|path| CString::new(path).ok()).collect()
+}
+
+fn try_each(places: &[CString], arguments: &[CString], variables: &[CString]) -> Errno {
+    let mut verdict = Errno::ENOENT;
+    for place in places {
+        match execve(place, arguments, variables) {
+            Err(Errno::ENOENT | Errno::ENOTDIR) => {}
+            // A folder on the PATH that the user may not search says nothing about the program.
+            Err(Errno::EACCES)
+                if places.len() > 1 && !super::as_path(place.as_bytes()).exists() => {}
+            Err(Errno::EACCES) => verdict = Errno::EACCES,
+            Err(error) => return error,
+        }
+    }
+    verdict
+}

@@ -1,0 +1,148 @@
+//! What a supervisor's children do after the fork. Each becomes the user before it touches a path,
+//! and its result is its exit status.
+
+mod complaints;
+mod environment;
+mod exec;
+mod files;
+mod receive;
+
+use std::ffi::OsStr;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub use complaints::{Complaint, Complaints};
+use nix::sys::signal::SigSet;
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{
+    Gid, Pid, Uid, dup2_stderr, dup2_stdin, dup2_stdout, geteuid, setgid, setgroups, setpgid,
+    setsid, setuid,
+};
+use rota_common::id::StepId;
+use rota_common::text::printable;
+use rota_common::wire::stream::{Program, Start};
+
+use super::wiring::Wiring;
+use crate::confine::Cell;
+use crate::control::Assignment;
+use crate::sys;
+
+/// What a child sees of its supervisor.
+pub struct Child<'a> {
+    pub assignment: &'a Assignment,
+    pub start: &'a Start,
+    pub ranks: &'a [u32],
+    pub cell: &'a Cell,
+    pub complaints: &'a Complaints,
+}
+
+impl Child<'_> {
+    /// Becomes the node's task number `local`.
+    pub fn run_task(&self, local: usize, wiring: &Wiring) -> u8 {
+        if let Err(error) = self.join_step(Some(local).filter(|_| !self.is_batch()), wiring) {
+            self.complaints.send(Complaint::NodeFault(format!("cannot start a task: {error:#}")));
+            return 1;
+        }
+        self.or_fail(|| {
+            let place = self.go_to_work_dir();
+            self.open_streams(local, wiring, &place)?;
+            if let Err(error) = &place {
+                self.tell_user(&format!("error: {error}; going to /tmp instead"));
+            }
+            let command = match &self.start.program {
+                Program::Same(command) => command,
+                Program::Each(commands) => commands.get(local).context("a task has no command")?,
+                Program::Receive { path, size, mode, overwrite, modified } => {
+                    let file = receive::Incoming { size: *size, mode: *mode, modified: *modified };
+                    return file.receive(as_path(path), *overwrite).map(|()| 0);
+                }
+            };
+            let mut environment = self.environment(local, place.is_ok());
+            if let Some(prolog) = &self.start.task_prolog {
+                environment::run_task_prolog(prolog, &mut environment)?;
+            }
+            Ok(self.exec(command, &environment))
+        })
+    }
+
+    pub fn run_task_epilog(&self, local: usize) -> u8 {
+        let Some(epilog) = &self.start.task_epilog else { return 0 };
+        if self.join_step(None, &Wiring::default()).is_err() {
+            return 1;
+        }
+        let environment = self.environment(local, self.go_to_work_dir().is_ok());
+        self.exec(std::slice::from_ref(epilog), &environment)
+    }
+
+    fn join_step(&self, task: Option<usize>, wiring: &Wiring) -> Result<()> {
+        self.cell.enter(task).context("cannot enter its cgroup")?;
+        let [input, output, error] = &wiring.streams;
+        input.iter().try_for_each(dup2_stdin)?;
+        output.iter().try_for_each(dup2_stdout)?;
+        error.iter().try_for_each(dup2_stderr)?;
+        if wiring.is_terminal {
+            setsid()?;
+            sys::take_terminal()?;
+        } else {
+            setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
+        }
+        self.become_user(&[])?;
+        sys::ignore_signal(libc::SIGPIPE, false);
+        Ok(SigSet::empty().thread_set_mask()?)
+    }
+
+    /// It lets go of the supervisor's descriptors first: a child that hangs must not hold its lock.
+    fn become_user(&self, keep: &[BorrowedFd<'_>]) -> Result<()> {
+        sys::close_all_but(&[keep, &[self.complaints.sender()]].concat());
+        let owner = &self.assignment.launch.job.owner;
+        let (uid, gid) = (Uid::from_raw(owner.uid), Gid::from_raw(owner.gid));
+        if geteuid().is_root() {
+            let groups: Vec<_> = self.assignment.login.groups.iter().map(|&id| id.into()).collect();
+            // Root of a user namespace may be unable to change groups, and has no need to.
+            setgroups(&groups)
+                .or_else(|error| if uid.is_root() { Ok(()) } else { Err(error) })
+                .context("cannot take the user's groups")?;
+            setgid(gid).with_context(|| format!("cannot become gid {gid}"))?;
+        }
+        setuid(uid).with_context(|| format!("cannot become uid {uid}"))?;
+        umask(Mode::from_bits_truncate(self.start.context.umask));
+        Ok(())
+    }
+
+    /// Ends up in `/tmp` if it fails.
+    fn go_to_work_dir(&self) -> Result<(), String> {
+        let folder = as_path(&self.start.work_dir);
+        std::env::set_current_dir(folder).map_err(|error| {
+            let _ = std::env::set_current_dir("/tmp");
+            format!("cannot enter the working directory {}: {error}", folder.display())
+        })
+    }
+
+    /// An error fails the launch.
+    fn or_fail(&self, work: impl FnOnce() -> Result<u8>) -> u8 {
+        work().unwrap_or_else(|error| {
+            self.complaints.send(Complaint::Failure(format!("{error:#}")));
+            1
+        })
+    }
+
+    fn tell_user(&self, line: &str) {
+        let line = printable(line);
+        if self.is_batch() {
+            let _ =
+                nix::unistd::write(std::io::stderr().as_fd(), format!("rota: {line}\n").as_bytes());
+        } else {
+            self.complaints.send(Complaint::Notice(line.into()));
+        }
+    }
+
+    fn is_batch(&self) -> bool {
+        self.assignment.launch.step == StepId::Batch
+    }
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}

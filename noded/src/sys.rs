@@ -1,0 +1,145 @@
+//! The system calls that need `unsafe`.
+#![allow(unsafe_code)]
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::unistd::{ForkResult, Pid};
+use rota_common::job::{Exit, ResourceLimit};
+use rota_common::wire::stream::WindowSize;
+
+/// Runs `child` in a new process, which exits with its result. Only for a process with one thread.
+pub fn fork(child: impl FnOnce() -> u8) -> io::Result<Pid> {
+    // SAFETY: the spawner and its descendants start no thread, so the child finds no lock held.
+    match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        ForkResult::Child => {
+            let status = catch_unwind(AssertUnwindSafe(child)).unwrap_or(1);
+            // SAFETY: it ends the process, and runs none of the parent's destructors.
+            unsafe { libc::_exit(status.into()) }
+        }
+    }
+}
+
+/// Closes all but the three standard descriptors and `keep`. Only for a child of [`fork`] or a new
+/// program, where whatever owned the others is never used or dropped again.
+pub fn close_all_but(keep: &[BorrowedFd<'_>]) {
+    let mut keep: Vec<u32> = keep.iter().map(|fd| fd.as_raw_fd() as u32).collect();
+    keep.sort_unstable();
+    let mut first = 3;
+    for kept in keep.into_iter().chain([u32::MAX]) {
+        // SAFETY: see above.
+        if first < kept && unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) } < 0 {
+            // Linux before 5.9.
+            let most = getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft);
+            for fd in u64::from(first)..u64::from(kept).min(most) {
+                // SAFETY: likewise.
+                unsafe { libc::close(fd as RawFd) };
+            }
+        }
+        first = first.max(kept.saturating_add(1));
+    }
+}
+
+pub fn ignore_signal(signal: i32, ignored: bool) {
+    // SAFETY: no handler is installed. A signal that cannot be changed is left as it is.
+    unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+}
+
+/// Signals a process, or the group that it leads. Real-time signals are allowed.
+pub fn kill(pid: Pid, group: bool, signal: i32) -> bool {
+    // SAFETY: it touches no memory.
+    unsafe { libc::kill(if group { -pid.as_raw() } else { pid.as_raw() }, signal) == 0 }
+}
+
+pub enum Reaped {
+    Child(Pid, Exit),
+    NoneYet,
+    NoChildren,
+}
+
+/// nix's `waitpid` loses a child that a real-time signal killed.
+pub fn reap() -> Reaped {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+        0 => Reaped::NoneYet,
+        ..0 => Reaped::NoChildren,
+        pid if libc::WIFSIGNALED(status) => {
+            Reaped::Child(Pid::from_raw(pid), Exit::signal(libc::WTERMSIG(status) as u8))
+        }
+        pid => Reaped::Child(Pid::from_raw(pid), Exit::code(libc::WEXITSTATUS(status) as u8)),
+    }
+}
+
+/// As far as the hard limit allows.
+pub fn set_soft_limit(limit: ResourceLimit) {
+    let mut current = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `current` outlives both calls, and the kernel refuses an unknown resource.
+    unsafe {
+        if libc::getrlimit64(limit.resource as _, &mut current) == 0
+            && current.rlim_cur != limit.soft
+        {
+            current.rlim_cur = limit.soft.min(current.rlim_max);
+            libc::setrlimit64(limit.resource as _, &current);
+        }
+    }
+}
+
+pub fn resize_terminal(terminal: BorrowedFd<'_>, size: WindowSize) {
+    let size =
+        libc::winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the request reads one `winsize`, which outlives the call.
+    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) };
+}
+
+/// Makes standard input the controlling terminal of this session leader.
+pub fn take_terminal() -> nix::Result<()> {
+    // SAFETY: the request takes a number, and touches no memory.
+    nix::Error::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY, 0) }).map(drop)
+}
+
+/// Ends an idle TCP connection about a minute after the other host has vanished.
+pub fn keep_alive(socket: BorrowedFd<'_>) {
+    let options = [
+        (libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1),
+        (libc::SOL_TCP, libc::TCP_KEEPIDLE, 30),
+        (libc::SOL_TCP, libc::TCP_KEEPINTVL, 10),
+        (libc::SOL_TCP, libc::TCP_KEEPCNT, 3),
+    ];
+    for (level, name, value) in options {
+        let (value, size): (&libc::c_int, _) = (&value, size_of::<libc::c_int>() as u32);
+        // SAFETY: each of these options reads one `int`, which outlives the call.
+        unsafe {
+            libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const *value).cast(), size)
+        };
+    }
+}
+
+/// The descriptors travel with the first byte.
+pub fn send_with(socket: BorrowedFd<'_>, bytes: &[u8], fds: &[RawFd]) -> io::Result<usize> {
+    let rights = [ControlMessage::ScmRights(fds)];
+    let rights = if fds.is_empty() { &[][..] } else { &rights };
+    let bytes = [IoSlice::new(bytes)];
+    Ok(sendmsg::<()>(socket.as_raw_fd(), &bytes, rights, MsgFlags::MSG_NOSIGNAL, None)?)
+}
+
+pub fn receive_with(
+    socket: BorrowedFd<'_>,
+    buffer: &mut [u8],
+    fds: &mut impl Extend<OwnedFd>,
+) -> io::Result<usize> {
+    let (mut buffer, mut space) = ([IoSliceMut::new(buffer)], nix::cmsg_space!([RawFd; 2]));
+    let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffer, Some(&mut space), flags)?;
+    for control in message.cmsgs()? {
+        if let ControlMessageOwned::ScmRights(received) = control {
+            // SAFETY: the kernel has just made them for this process.
+            fds.extend(received.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+        }
+    }
+    Ok(message.bytes)
+}
