@@ -2,6 +2,7 @@
 
 mod constraint;
 mod counts;
+mod cpu_binding;
 mod dependency;
 mod gres;
 mod hostlist;
@@ -13,6 +14,7 @@ use std::str::FromStr;
 
 pub use constraint::{Constraint, Features};
 pub use counts::Counts;
+pub use cpu_binding::{BindRule, CpuBinding, CpuUnit};
 pub use dependency::{Condition, ConditionKind, Dependency};
 pub use gres::{Gres, License};
 pub use hostlist::{HostList, natural_order};
