@@ -7,6 +7,7 @@ pub mod report;
 pub mod signal;
 pub mod slurm;
 pub mod step;
+pub mod submit;
 pub mod usage;
 pub mod users;
 pub mod when;

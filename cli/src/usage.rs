@@ -211,19 +211,22 @@ impl<S> Usage<S> {
     }
 
     fn synopsis(&self, standard: &[Opt<S>]) -> String {
-        let options = self.options.iter().chain(standard).map(|option| {
-            let usage = option.syntax.usage();
-            format!("[{}]", usage.trim_start().replacen(", ", "|", 1))
-        });
-        let mut lines = vec![format!("Usage: {}", report::command())];
-        for word in options.chain([self.operands.to_owned()]).filter(|word| !word.is_empty()) {
-            match lines.last_mut() {
-                Some(line) if line.len() + word.len() < 80 => *line = format!("{line} {word}"),
-                _ => lines.push(format!("       {word}")),
-            }
-        }
-        join(lines, "\n") + "\n"
+        synopsis(self.options.iter().chain(standard).map(|option| &option.syntax), self.operands)
     }
+}
+
+/// The answer to `--usage`.
+pub fn synopsis<'a>(options: impl Iterator<Item = &'a Syntax>, operands: &str) -> String {
+    let options =
+        options.map(|option| format!("[{}]", option.usage().trim_start().replacen(", ", "|", 1)));
+    let mut lines = vec![format!("Usage: {}", report::command())];
+    for word in options.chain([operands.to_owned()]).filter(|word| !word.is_empty()) {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < 80 => *line = format!("{line} {word}"),
+            _ => lines.push(format!("       {word}")),
+        }
+    }
+    join(lines, "\n") + "\n"
 }
 
 impl Parsed {

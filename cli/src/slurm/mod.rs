@@ -1,5 +1,6 @@
 //! Slurm's commands.
 
+pub mod options;
 mod sbcast;
 
 use crate::Main;

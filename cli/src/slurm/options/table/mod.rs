@@ -1,0 +1,30 @@
+//! Every option of `sbatch`, `salloc` and `srun`, by topic. `docs/compatibility.md` is made from it.
+
+mod command;
+mod context;
+mod gpus;
+mod job;
+mod placement;
+mod size;
+mod step;
+mod unsupported;
+
+pub use placement::read_hosts;
+pub use unsupported::NO_HETEROGENEOUS_JOBS;
+
+use super::row::{Row, Tool};
+
+pub const TOPICS: [(&str, &[Row]); 8] = [
+    ("Size", size::ROWS),
+    ("GPUs and other counted resources", gpus::ROWS),
+    ("Placement", placement::ROWS),
+    ("The job", job::ROWS),
+    ("Files and environment", context::ROWS),
+    ("Steps", step::ROWS),
+    ("The command itself", command::ROWS),
+    ("Without effect, or refused", unsupported::ROWS),
+];
+
+pub fn rows(tool: Tool) -> impl Iterator<Item = &'static Row> {
+    TOPICS.into_iter().flat_map(|(_, rows)| rows).filter(move |row| row.tools.contains(&tool))
+}

@@ -1,0 +1,93 @@
+//! What every front end does to hand in a job, whatever its options look like.
+
+mod context;
+
+use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use bstr::ByteVec;
+pub use context::{Export, Limits, context};
+use rota_common::Bytes;
+use rota_common::id::JobId;
+use rota_common::job::{Cause, Exit, JobSpec, JobState};
+use rota_common::wire::request::{Command, Query, Reply, Request, Submission, Trial};
+
+use crate::client::{Client, unexpected};
+use crate::report;
+
+/// How a job, or a whole array, ended.
+pub struct Ending {
+    pub state: JobState,
+    pub cause: Cause,
+    pub exit: Exit,
+}
+
+/// Records where and how the job was submitted. A relative or empty `work_dir` starts from here.
+pub fn add_provenance(spec: &mut JobSpec) -> Result<()> {
+    let here = env::current_dir().context("cannot find the current directory")?;
+    spec.work_dir = absolute(&here, &spec.work_dir);
+    spec.submit_dir = bytes(here);
+    spec.submit_host = nix::unistd::gethostname()?.to_string_lossy().into();
+    spec.submit_line = command_line();
+    Ok(())
+}
+
+/// Without `.` parts or a final slash. Links are not followed: the path may exist only on nodes.
+pub fn absolute(start: &Path, path: &[u8]) -> Bytes {
+    bytes(start.join(OsStr::from_bytes(path)).components().collect())
+}
+
+/// This command as it was typed, cut to a length that is worth keeping for every job.
+pub fn command_line() -> Bytes {
+    const LONGEST: usize = 4096;
+    let mut line = bstr::join(" ", env::args_os().map(OsStringExt::into_vec));
+    if line.len() > LONGEST {
+        line.truncate(LONGEST);
+        line.push_str("...");
+    }
+    line.into()
+}
+
+/// Returns once the job is on the controller's disk, and shows the controller's warnings.
+pub fn send(client: &mut Client, submission: Submission) -> Result<JobId> {
+    match client.command(Command::Submit(Box::new(submission)))? {
+        Reply::Submitted { job, warnings } => {
+            warnings.iter().for_each(report::warning);
+            Ok(job)
+        }
+        other => Err(unexpected(&other)),
+    }
+}
+
+/// Checks a job without submitting it, and says where and when it would start.
+pub fn trial(client: &mut Client, submission: Submission) -> Result<String> {
+    let Trial { job, partition, layout, start } =
+        match client.query(Query::Trial(Box::new(submission)))? {
+            Reply::Trial(trial) => *trial,
+            other => return Err(unexpected(&other)),
+        };
+    let start = start.map_or("Unknown".into(), |start| crate::when::show(start).to_string());
+    let (cpus, nodes) = (layout.cpus.total(), layout.nodes);
+    Ok(format!(
+        "Job {job} to start at {start} using {cpus} processors on nodes {nodes} in partition {partition}"
+    ))
+}
+
+/// Waits through requeues, and through an outage of any length.
+pub fn wait(client: &mut Client, job: JobId) -> Result<Ending> {
+    let mut replies = client.replies(&Request::Watch { job, until_started: false, lease: false });
+    loop {
+        match replies.receive()? {
+            Reply::Ended { state, cause, exit } => return Ok(Ending { state, cause, exit }),
+            Reply::Waiting(_) | Reply::Started(_) => {}
+            other => return Err(unexpected(&other)),
+        }
+    }
+}
+
+fn bytes(path: PathBuf) -> Bytes {
+    path.into_os_string().into_vec().into()
+}
