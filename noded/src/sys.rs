@@ -49,10 +49,10 @@ pub fn ignore_signal(signal: i32, ignored: bool) {
     unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
 }
 
-/// Signals a process, or the group that it leads. Real-time signals are allowed.
-pub fn kill(pid: Pid, group: bool, signal: i32) -> bool {
+/// Unlike nix's, it can send real-time signals. A process that has gone is no error.
+pub fn kill(pid: Pid, signal: i32) {
     // SAFETY: it touches no memory.
-    unsafe { libc::kill(if group { -pid.as_raw() } else { pid.as_raw() }, signal) == 0 }
+    unsafe { libc::kill(pid.as_raw(), signal) };
 }
 
 pub enum Reaped {

@@ -55,11 +55,15 @@ impl Supervisor {
     pub(super) fn stop(&mut self, cause: Cause) {
         let wait = Duration::from(self.assignment.kill_wait) + LAST_OUTPUT_WITHIN;
         self.stopping.leave_at.get_or_insert(Instant::now() + wait);
-        if !self.has_tasks_to_run() || self.outcome.cause != Cause::Exited {
+        if self.phase > Phase::Running || self.outcome.cause != Cause::Exited {
             return;
         }
         // `srun` got the job's SIGTERM too, and may have passed it on first.
         let is_first = !self.stopping.has_begun();
+        if is_first && self.relay.is_none() {
+            // While the line is written, the script must not go on past a step that was stopped.
+            self.signal_tasks(libc::SIGSTOP, false);
+        }
         if cause != Cause::ClientGone {
             self.say_once(&announcement(&self.assignment.launch, &cause));
         }
@@ -168,10 +172,6 @@ impl Supervisor {
         self.cell.remove();
     }
 
-    fn has_tasks_to_run(&self) -> bool {
-        self.phase <= Phase::Running
-    }
-
     fn tasks_ended(&mut self) {
         self.phase = Phase::Sweeping;
         self.outcome.elapsed = Span(self.began.elapsed().as_millis() as u64);
@@ -198,8 +198,8 @@ impl Supervisor {
         if self.stopping.term_at.take_if(|at| is_announced || *at <= now).is_some() {
             for pid in self.job_processes() {
                 if self.stopping.warned.insert(pid) {
-                    sys::kill(pid, false, libc::SIGCONT);
-                    sys::kill(pid, false, libc::SIGTERM);
+                    sys::kill(pid, libc::SIGTERM);
+                    sys::kill(pid, libc::SIGCONT);
                 }
             }
             self.thaw();
@@ -220,7 +220,7 @@ impl Supervisor {
         let helpers =
             helpers.filter(|_| helpers_too || self.tasks.is_empty() && self.relay.is_some());
         for pid in self.job_processes().into_iter().chain(helpers) {
-            sys::kill(pid, false, libc::SIGKILL);
+            sys::kill(pid, libc::SIGKILL);
         }
         self.thaw();
     }
@@ -229,14 +229,6 @@ impl Supervisor {
         if self.timers.is_suspended() {
             self.freeze(false);
         }
-    }
-
-    /// With the tasks that have yet to enter the cell.
-    fn job_processes(&self) -> Vec<Pid> {
-        let mut processes = self.cell.processes();
-        processes.retain(|pid| !self.helpers.contains(pid));
-        processes.extend(self.tasks.iter().filter_map(|task| task.process));
-        processes
     }
 
     fn has_unkillable_processes(&self) -> bool {

@@ -291,11 +291,19 @@ impl Supervisor {
     }
 
     fn signal_tasks(&self, signal: i32, children: bool) {
-        let live = self.tasks.iter().filter(|task| task.exit.is_none());
-        for pid in live.filter_map(|task| task.process) {
-            // A task that has only just been forked leads no group yet.
-            let _ = (children && sys::kill(pid, true, signal)) || sys::kill(pid, false, signal);
-        }
+        let processes = if children { self.job_processes() } else { self.task_processes() };
+        processes.into_iter().for_each(|pid| sys::kill(pid, signal));
+    }
+
+    fn task_processes(&self) -> Vec<Pid> {
+        self.tasks.iter().filter_map(|task| task.process).collect()
+    }
+
+    /// The tasks come first, so that none sees a child die of a signal that it has yet to get.
+    fn job_processes(&self) -> Vec<Pid> {
+        let (tasks, mut others) = (self.task_processes(), self.cell.processes());
+        others.retain(|pid| !tasks.contains(pid) && !self.helpers.contains(pid));
+        [tasks, others].concat()
     }
 
     fn freeze(&mut self, frozen: bool) {

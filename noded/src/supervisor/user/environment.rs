@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use rota_common::environment::{Environment, OnNode};
 
 use super::{Child, as_path};
 use crate::control::DEFAULT_PATH;
-use crate::sys;
 
 const LOGIN_WITHIN: Duration = Duration::from_secs(10);
 const MOST_LOGIN_OUTPUT: usize = 4 << 20;
@@ -95,7 +95,7 @@ fn ask_login_shell(shell: &[u8], basics: &Environment) -> io::Result<Environment
         .process_group(0)
         .spawn()?;
     let block = read_variables(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-    sys::kill(Pid::from_raw(child.id() as i32), true, libc::SIGKILL);
+    let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
     child.wait()?;
     let mut variables = Environment::from_block(&block?);
     ["_", "SHLVL"].iter().for_each(|name| variables.unset(name));
