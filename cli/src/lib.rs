@@ -4,6 +4,7 @@ pub mod client;
 pub mod getopt;
 pub mod own;
 pub mod report;
+pub mod script;
 pub mod signal;
 pub mod slurm;
 pub mod step;

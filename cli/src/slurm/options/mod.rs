@@ -26,7 +26,9 @@ use rota_common::wire::request::Submission;
 use row::Effect;
 pub use row::Tool;
 pub use source::{CommandLine, Origin, Setting};
+pub use table::NO_HETEROGENEOUS_JOBS;
 use value::Value;
+pub use value::{request_error, usage_error};
 
 use crate::report::{self, Fatal};
 use crate::submit::{self, Export, Limits};
