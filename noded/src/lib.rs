@@ -12,6 +12,7 @@ mod daemon;
 mod folder;
 pub mod hardware;
 pub mod ledger;
+mod mpi;
 mod spawner;
 mod spool;
 mod supervisor;
@@ -50,6 +51,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
 pub fn internal(arguments: Vec<OsString>) -> anyhow::Result<u8> {
     match arguments.first().and_then(|name| name.to_str()) {
         Some(spawner::COMMAND) => spawner::serve(),
+        Some(mpi::PMIX_COMMAND) => mpi::serve_pmix().map(|()| 0),
         _ => anyhow::bail!("`rota internal` is for the node daemon's own use"),
     }
 }

@@ -11,6 +11,7 @@ mod events;
 mod input;
 mod lines;
 mod links;
+mod mpi;
 mod output;
 mod run;
 mod signals;

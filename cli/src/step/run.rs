@@ -16,6 +16,7 @@ use rota_common::wire::stream::{FromTasks, Route, Start, ToTasks};
 use super::events::{Event, Events};
 use super::input::Input;
 use super::links::{Link, Links};
+use super::mpi::{Action, Mpi};
 use super::output::Output;
 use super::signals::{Interrupts, READER_GRACE};
 use super::tasks::Tasks;
@@ -70,6 +71,9 @@ pub(super) struct Running {
     /// The controller's word on the step.
     pub ended: Option<Outcome>,
     input: Option<Input>,
+    mpi: Mpi,
+    /// The status of the rank that ended the step, which says more than those of its victims.
+    mpi_status: Option<u8>,
     timers: BTreeMap<Timer, Instant>,
     /// The tasks were told to end.
     terminating: bool,
@@ -142,6 +146,8 @@ impl Running {
             raw_mode,
             ended: None,
             input: input.map(|source| Input::start(source, postbox)).transpose()?,
+            mpi: Mpi::new(placed.step.shares.len(), count),
+            mpi_status: None,
             timers: BTreeMap::new(),
             terminating: false,
             impatient: false,
@@ -199,10 +205,33 @@ impl Running {
             FromTasks::InputTaken(n) => link.input_ahead = link.input_ahead.saturating_sub(n),
             FromTasks::Exited { rank, exit } => {
                 self.tasks.exited(&link.node, rank, exit);
+                let action = self.mpi.exited(rank, exit);
+                self.on_mpi(node, action)?;
                 self.on_exit(exit)?;
+            }
+            FromTasks::Mpi(report) => {
+                let action = self.mpi.hear(node, report);
+                self.on_mpi(node, action)?;
             }
             FromTasks::Notice(text) => self.output.error(format_args!("{}: {text}", link.node))?,
             FromTasks::Done(_) => link.done = true,
+        }
+        Ok(())
+    }
+
+    fn on_mpi(&mut self, node: usize, action: Option<Action>) -> Result<()> {
+        match action {
+            Some(Action::Send { nodes, message }) => {
+                let message = ToTasks::Mpi(message);
+                nodes.into_iter().for_each(|node| self.links.get(node).send(&message));
+            }
+            Some(Action::End { why, status }) if !self.terminating => {
+                let (node, step) = (&self.links.get(node).node, self.step);
+                self.output.error(format_args!("{node}: {why}; ending step {step}"))?;
+                self.mpi_status = Some(status);
+                self.terminate(false);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -334,6 +363,9 @@ impl Running {
             (Some(error), _) => bail!("cannot write the tasks' output: {error}"),
             (None, Some(signal)) => return Ok(Exit::signal(signal as u8).shell_status()),
             (None, None) => {}
+        }
+        if let Some(status) = self.mpi_status {
+            return Ok(status);
         }
         let recorded = self.ended.as_ref().map(|outcome| outcome.exit).unwrap_or_default();
         let whole = self.links.all_done() && self.tasks.all_exited() && !self.impatient;

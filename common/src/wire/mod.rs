@@ -8,6 +8,7 @@
 pub mod channel;
 pub mod frame;
 pub mod local;
+pub mod mpi;
 pub mod node;
 pub mod request;
 pub mod stream;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::mpi::{FromRanks, Offer, ToRanks};
 use crate::Bytes;
 use crate::job::{Cause, Context, Exit, FilePattern};
 
@@ -23,6 +24,7 @@ pub enum ToTasks {
     Terminate {
         at_once: bool,
     },
+    Mpi(ToRanks),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ pub enum FromTasks {
     },
     /// A line for `srun`'s error output, such as why a task could not start.
     Notice(String),
+    Mpi(FromRanks),
     /// The last message, after all output. The step ends on this node when it is acknowledged.
     Done(Cause),
 }
@@ -70,6 +73,7 @@ pub struct Start {
     pub task_prolog: Option<Bytes>,
     /// Run as the user after each task.
     pub task_epilog: Option<Bytes>,
+    pub mpi: Option<Offer>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -173,7 +173,7 @@ impl Supervisor {
     }
 
     fn tasks_ended(&mut self) {
-        self.phase = Phase::Sweeping;
+        (self.phase, self.mpi) = (Phase::Sweeping, None);
         self.outcome.elapsed = Span(self.began.elapsed().as_millis() as u64);
         self.check_memory();
         if self.has_children || self.relay.is_some() {

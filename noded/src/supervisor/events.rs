@@ -6,7 +6,7 @@ use std::time::Instant;
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 /// Whose descriptor is ready.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     Signals,
     Daemon,
@@ -14,6 +14,7 @@ pub enum Source {
     Srun,
     Output(usize),
     Input,
+    Ranks,
 }
 
 #[derive(Default)]
@@ -24,8 +25,12 @@ pub struct Watches<'a> {
 
 impl<'a> Watches<'a> {
     pub fn add(&mut self, source: Source, fd: BorrowedFd<'a>, flags: PollFlags) {
+        self.add_polled(source, PollFd::new(fd, flags));
+    }
+
+    pub fn add_polled(&mut self, source: Source, fd: PollFd<'a>) {
         self.sources.push(source);
-        self.fds.push(PollFd::new(fd, flags));
+        self.fds.push(fd);
     }
 
     /// Gives those that are ready, in the order of adding.
@@ -35,6 +40,8 @@ impl<'a> Watches<'a> {
         let _ = ppoll(&mut self.fds, Some(left.into()), None);
         let ready =
             self.sources.into_iter().zip(self.fds).filter(|(_, fd)| fd.any() != Some(false));
-        ready.map(|(source, _)| source).collect()
+        let mut ready: Vec<_> = ready.map(|(source, _)| source).collect();
+        ready.dedup();
+        ready
     }
 }

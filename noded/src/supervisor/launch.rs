@@ -72,6 +72,9 @@ impl Supervisor {
 
     fn start_tasks(&mut self) {
         self.phase = Phase::Running;
+        if !self.offer_mpi() {
+            return;
+        }
         for local in 0..self.ranks.len() {
             if let Err(error) = self.start_task(local) {
                 let error = format!("cannot start task {}: {error}", self.ranks[local]);
@@ -90,6 +93,7 @@ impl Supervisor {
             (Some(relay), Some(start)) => Wiring::new(start, rank, owner, relay)?,
             _ => Wiring::default(),
         };
+        wiring.mpi = self.mpi.as_mut().map(|mpi| mpi.invite(local)).transpose()?;
         for (stream, pipe) in std::mem::take(&mut wiring.to_label) {
             self.start_helper(|child| child.label_lines(local, stream, pipe.as_fd()));
         }
@@ -112,7 +116,7 @@ impl Supervisor {
         }
     }
 
-    fn fork(&mut self, work: impl FnOnce(&Child<'_>) -> u8) -> io::Result<Pid> {
+    pub(super) fn fork(&mut self, work: impl FnOnce(&Child<'_>) -> u8) -> io::Result<Pid> {
         let child = Child {
             assignment: &self.assignment,
             start: self.start.as_deref().ok_or(io::ErrorKind::NotFound)?,
@@ -131,6 +135,7 @@ impl Supervisor {
                 Reaped::Child(pid, exit) => {
                     // What it had to say explains its exit.
                     self.hear_complaints();
+                    self.hear_ranks();
                     self.child_exited(pid, exit);
                 }
                 Reaped::NoneYet => return,

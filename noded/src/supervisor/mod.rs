@@ -9,6 +9,7 @@ mod ending;
 mod events;
 mod input;
 mod launch;
+mod ranks;
 mod relay;
 mod user;
 mod wiring;
@@ -40,7 +41,7 @@ use crate::confine::Cell;
 use crate::control::{Assignment, FromSupervisor, ToSupervisor};
 use crate::ledger::Order;
 use crate::spool::{Progress, Record};
-use crate::sys;
+use crate::{mpi, sys};
 
 /// Processes that SIGKILL has not ended after so long drain the node.
 pub const UNKILLABLE_AFTER: Duration = Duration::from_secs(60);
@@ -81,6 +82,8 @@ struct Supervisor {
     daemon: DaemonLink,
     /// None for a batch script.
     relay: Option<Relay>,
+    /// While there are tasks, if they are offered MPI.
+    mpi: Option<mpi::Service>,
     signals: SignalFd,
     complaints: Complaints,
     timers: Timers,
@@ -142,6 +145,7 @@ impl Supervisor {
             cell,
             daemon,
             relay: (!is_batch).then(Relay::default),
+            mpi: None,
             signals,
             complaints,
             timers: Timers::of(launch, now),
@@ -183,6 +187,10 @@ impl Supervisor {
         }
         if let Some(relay) = &self.relay {
             relay.watch(&mut watches);
+            for fd in self.mpi.iter().filter(|_| relay.has_room()).flat_map(mpi::Service::interests)
+            {
+                watches.add_polled(Source::Ranks, fd);
+            }
         }
         let deadlines = [self.timers.next().map(|(at, _)| at), self.stopping.next()];
         // A check is due every second at most, which is often enough for all the longer waits.
@@ -195,6 +203,7 @@ impl Supervisor {
             (Source::Complaints, _) => self.hear_complaints(),
             (Source::Daemon, _) => self.hear_daemon(),
             (Source::Srun, _) => self.hear_srun(),
+            (Source::Ranks, _) => self.hear_ranks(),
             (Source::Output(index), Some(relay)) => relay.read_output(index),
             // The relay's flush writes the input.
             (Source::Input | Source::Output(_), _) => {}
@@ -263,6 +272,7 @@ impl Supervisor {
                 Ok(Some(ToTasks::Resize(size))) => relay.resize(size),
                 Ok(Some(ToTasks::Signal(signal))) => self.signal_tasks(signal, true),
                 Ok(Some(ToTasks::Terminate { at_once })) => self.terminate(at_once),
+                Ok(Some(ToTasks::Mpi(message))) => self.tell_ranks(&message),
                 Err(error) => self.stop(Cause::LaunchFailed {
                     error: format!("node {} cannot read what srun sent: {error}", self.node()),
                 }),

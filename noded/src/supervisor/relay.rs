@@ -131,7 +131,7 @@ impl Relay {
         true
     }
 
-    fn has_room(&self) -> bool {
+    pub fn has_room(&self) -> bool {
         self.channel.backlog() < OUTPUT_WINDOW
     }
 

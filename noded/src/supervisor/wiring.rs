@@ -12,6 +12,7 @@ use rota_common::job::Owner;
 use rota_common::wire::stream::{Route, Start, Stream};
 
 use super::relay::Relay;
+use crate::mpi::Invitation;
 
 /// The task's ends. It opens its files by itself, and any other stream leads to `/dev/null`.
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub struct Wiring {
     pub is_terminal: bool,
     /// The far ends of streams that a helper is to label and write to their files.
     pub to_label: Vec<(Stream, OwnedFd)>,
+    pub mpi: Option<Invitation>,
 }
 
 impl Wiring {

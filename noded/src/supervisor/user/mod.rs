@@ -20,6 +20,7 @@ use nix::unistd::{
     Gid, Pid, Uid, dup2_stderr, dup2_stdin, dup2_stdout, geteuid, setgid, setgroups, setpgid,
     setsid, setuid,
 };
+use rota_common::environment::Environment;
 use rota_common::id::StepId;
 use rota_common::text::printable;
 use rota_common::wire::stream::{Program, Start};
@@ -27,7 +28,7 @@ use rota_common::wire::stream::{Program, Start};
 use super::wiring::Wiring;
 use crate::confine::Cell;
 use crate::control::Assignment;
-use crate::sys;
+use crate::{mpi, sys};
 
 /// What a child sees of its supervisor.
 pub struct Child<'a> {
@@ -60,6 +61,7 @@ impl Child<'_> {
                 }
             };
             let mut environment = self.environment(local, place.is_ok());
+            mpi::introduce(wiring.mpi.as_ref(), &mut environment)?;
             if let Some(prolog) = &self.start.task_prolog {
                 environment::run_task_prolog(prolog, &mut environment)?;
             }
@@ -76,6 +78,13 @@ impl Child<'_> {
         self.exec(std::slice::from_ref(epilog), &environment)
     }
 
+    pub fn run_pmix_server(&self, wiring: &Wiring) -> u8 {
+        self.or_fail(|| {
+            self.join_step(None, wiring)?;
+            Err(mpi::exec_pmix_server(&Environment::from_block(&self.start.context.environment)))
+        })
+    }
+
     fn join_step(&self, task: Option<usize>, wiring: &Wiring) -> Result<()> {
         self.cell.enter(task).context("cannot enter its cgroup")?;
         let [input, output, error] = &wiring.streams;
@@ -88,7 +97,7 @@ impl Child<'_> {
         } else {
             setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
         }
-        self.become_user(&[])?;
+        self.become_user(wiring.mpi.as_ref().and_then(mpi::Invitation::socket).as_slice())?;
         sys::ignore_signal(libc::SIGPIPE, false);
         Ok(SigSet::empty().thread_set_mask()?)
     }

@@ -1,0 +1,162 @@
+//! Lets a step's tasks form one MPI job, whichever library they use. See `docs/mpi.md`.
+//!
+//! A task is offered a socket for PMI and a port for PMIx. Nothing more happens until it uses one.
+
+mod invitation;
+mod pmi;
+mod pmix;
+mod world;
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rota_common::environment::Environment;
+use rota_common::wire::mpi::{Fence, FromRanks, Offer, Protocol, ToRanks};
+
+pub use self::invitation::{Invitation, introduce};
+pub use self::pmix::{PMIX_COMMAND, ServerStreams, exec_pmix_server, serve_pmix};
+pub use self::world::World;
+
+/// One step's part on one node. Dropping it ends the PMIx server.
+pub struct Service {
+    world: Rc<World>,
+    pmi: Option<pmi::Server>,
+    /// Our end for each task that has been started and has not hung up.
+    sockets: Vec<Option<UnixStream>>,
+    pmix: Option<pmix::Port>,
+    reports: Vec<FromRanks>,
+}
+
+impl Service {
+    pub fn open(offer: Offer, world: World, environment: &Environment) -> Result<Self> {
+        let pmix = match offer.protocol {
+            Protocol::Any => open_pmix(offer, &world, environment).ok(),
+            Protocol::Pmi => None,
+            Protocol::Pmix => Some(open_pmix(offer, &world, environment)?),
+        };
+        // A lone MPICH rank needs no server, and without one it may also be a task's grandchild.
+        let with_pmi = pmix.is_none() || (offer.protocol == Protocol::Any && world.size() > 1);
+        let world = Rc::new(world);
+        Ok(Self {
+            pmi: with_pmi.then(|| pmi::Server::new(world.clone())),
+            sockets: world.local_ranks().iter().map(|_| None).collect(),
+            world,
+            pmix,
+            reports: Vec::new(),
+        })
+    }
+
+    /// For the node's task of this number.
+    pub fn invite(&mut self, task: usize) -> io::Result<Invitation> {
+        let mut invitation = Invitation::default();
+        let rank = self.world.local_ranks()[task];
+        if let Some(port) = &self.pmix {
+            invitation.add_pmix(&self.world, rank, port);
+        }
+        if self.pmi.is_some() {
+            let (ours, theirs) = UnixStream::pair()?;
+            ours.set_nonblocking(true)?;
+            self.sockets[task] = Some(ours);
+            invitation.add_pmi(&self.world, rank, theirs.into());
+        }
+        Ok(invitation)
+    }
+
+    pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let sockets = self.sockets.iter().flatten();
+        let sockets = sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN));
+        sockets.chain(self.pmix.as_ref().and_then(pmix::Port::interest))
+    }
+
+    /// Deals with what is ready, without blocking, and gives what `srun` must hear.
+    ///
+    /// Call it also before reporting a task's exit, so that its last words come first.
+    /// `start` calls [`exec_pmix_server`] in a new process, as the user.
+    pub fn serve(&mut self, start: impl FnOnce(ServerStreams) -> io::Result<()>) -> Vec<FromRanks> {
+        let mut interests: Vec<_> = self.interests().collect();
+        // After a failure nothing is ready, and the caller's own `poll` brings it back here.
+        let _ = poll(&mut interests, PollTimeout::ZERO);
+        let ready: Vec<_> = interests.iter().map(|fd| fd.any() != Some(false)).collect();
+        let mut ready = ready.into_iter();
+        let tasks = 0..self.sockets.len();
+        let speaking: Vec<_> = tasks
+            .filter(|&task| self.sockets[task].is_some() && ready.next() == Some(true))
+            .collect();
+        speaking.into_iter().for_each(|task| self.hear(task));
+        if let Some(port) = self.pmix.as_mut().filter(|_| ready.next() == Some(true))
+            && let Err(error) = port.on_ready(start, &mut self.reports)
+        {
+            self.reports.push(pmix_failed(&error));
+        }
+        std::mem::take(&mut self.reports)
+    }
+
+    /// Passes on a message from `srun`, and gives what `srun` must hear in turn.
+    pub fn receive(&mut self, message: &ToRanks) -> Vec<FromRanks> {
+        match (message, &mut self.pmi, &mut self.pmix) {
+            (ToRanks::Fenced { fence: Fence::Pmi, data }, Some(pmi), _) => {
+                self.reports.extend(pmi.fenced(data).err().map(FromRanks::Failed));
+                self.answer();
+            }
+            (_, _, Some(port)) => {
+                self.reports.extend(port.send(message).err().as_ref().map(pmix_failed))
+            }
+            _ => self.reports.push(FromRanks::Failed("it has no libpmix".into())),
+        }
+        std::mem::take(&mut self.reports)
+    }
+
+    fn hear(&mut self, task: usize) {
+        let (Some(socket), Some(pmi)) = (&mut self.sockets[task], &mut self.pmi) else { return };
+        let mut buffer = [0; 4096];
+        match socket.read(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(0) | Err(_) => self.sockets[task] = None,
+            Ok(read) => {
+                if let Err(why) = pmi.receive(task, &buffer[..read]) {
+                    self.reports.push(FromRanks::Failed(why));
+                    self.sockets[task] = None;
+                }
+            }
+        }
+        self.answer();
+    }
+
+    fn answer(&mut self) {
+        for effect in self.pmi.as_mut().map(pmi::Server::effects).unwrap_or_default() {
+            match effect {
+                pmi::Effect::Report(report) => self.reports.push(report),
+                // A client awaits each reply, so its socket is full only if it has stopped listening.
+                pmi::Effect::Reply(task, reply) => {
+                    self.sockets[task].take_if(|socket| socket.write_all(&reply).is_err());
+                }
+            }
+        }
+    }
+}
+
+fn open_pmix(offer: Offer, world: &World, environment: &Environment) -> Result<pmix::Port> {
+    // A path of the user's is opened only by the server, which runs as the user.
+    let chosen = environment.get(pmix::CHOSEN_LIBRARY).map(Into::into);
+    let Some(library) = chosen.or_else(pmix::find_library) else {
+        bail!(
+            "--mpi=pmix needs libpmix.so.2, which this node lacks: install version 4.2 or later, \
+             set ROTA_PMIX_LIBRARY to its path, or use --mpi=pmi2"
+        );
+    };
+    let setup = pmix::Setup {
+        world: world.clone(),
+        namespace: format!("{}.{}.{}", pmix::SERVER, world.name, offer.secret),
+        library,
+        temporary: environment.get("TMPDIR").unwrap_or(b"/tmp").into(),
+    };
+    pmix::Port::open(setup).context("cannot open a loopback port for PMIx")
+}
+
+fn pmix_failed(error: &io::Error) -> FromRanks {
+    FromRanks::Failed(format!("the PMIx server failed: {error}"))
+}
