@@ -1,12 +1,20 @@
 //! Slurm's commands.
 
+mod interactive;
 pub mod options;
+mod salloc;
 pub mod sbatch;
 mod sbcast;
+mod srun;
 
 use crate::Main;
 
-pub const COMMANDS: &[(&str, Main)] = &[("sbatch", sbatch::main), ("sbcast", sbcast::main)];
+pub const COMMANDS: &[(&str, Main)] = &[
+    ("salloc", salloc::main),
+    ("sbatch", sbatch::main),
+    ("sbcast", sbcast::main),
+    ("srun", srun::main),
+];
 
 /// The first line of `--version`. Open MPI's launcher reads Slurm's version from it.
 pub const VERSION: &str = concat!("slurm 22.05.8 (Rota ", env!("CARGO_PKG_VERSION"), ")");

@@ -12,25 +12,34 @@ use rota_common::wire::request::{Action, Command, Reply, Request, Submission};
 use super::events::Event;
 use super::{Placed, Session};
 use crate::client::unexpected;
-use crate::report;
+use crate::{report, submit};
 
 /// A user who gives up does not wait long for an absent controller. The lease ends the job anyway.
 const PATIENCE_TO_CANCEL: Duration = Duration::from_secs(3);
 
+/// The time that the user would wait for resources is up.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Busy(String);
+
 impl Session {
     pub fn submit(&mut self, submission: Submission) -> Result<JobId> {
-        match self.client.command(Command::Submit(Box::new(submission)))? {
-            Reply::Submitted { job, warnings } => {
-                warnings.iter().for_each(report::warning);
-                Ok(job)
-            }
-            other => Err(unexpected(&other)),
-        }
+        submit::send(&mut self.client, submission)
     }
 
     /// Waits for a job to start, and cancels it if the user gives up. With `lease`, the job also
     /// ends when this process does.
     pub fn await_start(&mut self, job: JobId, lease: bool) -> Result<Box<Allocation>> {
+        self.await_start_with(job, lease, |_| {})
+    }
+
+    /// The same, with something to do on hearing that the job must wait.
+    pub fn await_start_with(
+        &mut self,
+        job: JobId,
+        lease: bool,
+        on_wait: impl Fn(&Self),
+    ) -> Result<Box<Allocation>> {
         let replies = self.client.replies(&Request::Watch { job, until_started: false, lease });
         self.events()?.follow(replies, Event::Job)?;
         let (mut reason, mut deadline) = (None, None);
@@ -38,8 +47,9 @@ impl Session {
             match self.events()?.wait(deadline)? {
                 Some(Event::Job(reply)) => match reply? {
                     Reply::Waiting(now) => {
-                        if reason.replace(now.clone()).is_none() {
+                        if reason.replace(now).is_none() {
                             deadline = self.deadline();
+                            on_wait(self);
                             self.tell_of_wait(format_args!(
                                 "job {job} queued and waiting for resources"
                             ));
@@ -61,12 +71,12 @@ impl Session {
                 }
                 Some(_) => {}
                 None => {
-                    break anyhow!(
+                    break anyhow!(Busy(format!(
                         "Unable to allocate resources: Requested nodes are busy (job {job} did not \
                          start within {} s; its reason was {})",
                         self.patience.unwrap_or_default().as_secs(),
                         reason.unwrap_or_default()
-                    );
+                    )));
                 }
             }
         };
@@ -113,7 +123,8 @@ impl Session {
                 }
                 Some(_) => {}
                 None => {
-                    bail!("{refused}: Requested nodes are busy ({})", obstacle.unwrap_or_default())
+                    let why = obstacle.unwrap_or_default();
+                    bail!(Busy(format!("{refused}: Requested nodes are busy ({why})")))
                 }
             }
         }

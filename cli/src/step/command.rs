@@ -1,13 +1,13 @@
 //! A command on this host, for as long as which an allocation is held.
 
-use std::io::{self, stdin};
-use std::process::Command;
+use std::io::{self, IsTerminal, stdin};
+use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{SigSet, Signal, kill, killpg, raise};
+use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, getsid, tcgetpgrp, tcsetpgrp};
 use rota_common::id::JobId;
 use rota_common::job::{Cause, Exit};
 use rota_common::wire::request::Reply;
@@ -21,7 +21,7 @@ use crate::report;
 pub enum Revocation {
     /// It goes on, without an allocation.
     Tell,
-    Signal(Signal),
+    Signal(i32),
 }
 
 struct Child {
@@ -65,13 +65,13 @@ impl Session {
                     }
                 }
                 Some(Event::Signal(Signal::SIGHUP)) => {
-                    child.signal(Signal::SIGHUP);
+                    child.signal(libc::SIGHUP);
                     return Ok(Exit::signal(Signal::SIGHUP as u8));
                 }
                 // Not Ctrl-C: the terminal sends that to the command by itself.
                 Some(Event::Signal(
                     signal @ (Signal::SIGTERM | Signal::SIGUSR1 | Signal::SIGUSR2),
-                )) => child.signal(signal),
+                )) => child.signal(signal as i32),
                 Some(Event::Job(Ok(Reply::Ended { cause, .. }))) => {
                     *held = false;
                     report::note(revoked(job, &cause));
@@ -89,6 +89,12 @@ impl Session {
     }
 }
 
+/// Runs a program to its end, without the signals blocked that a [`Session`] blocks.
+pub fn run_here(mut command: Command) -> io::Result<ExitStatus> {
+    system::prepare_child(&mut command, false);
+    command.status()
+}
+
 fn revoked(job: JobId, cause: &Cause) -> String {
     match cause {
         Cause::TimeLimit => {
@@ -101,7 +107,7 @@ fn revoked(job: JobId, cause: &Cause) -> String {
 impl Child {
     fn start(mut command: Command) -> Result<Self> {
         // In a pipeline the terminal stays with the whole of it, since a pager may need it too.
-        let alone = io::IsTerminal::is_terminal(&io::stdout());
+        let alone = io::stdout().is_terminal();
         let terminal = tcgetattr(stdin()).ok().filter(|_| alone && in_foreground());
         // This process will write to the terminal, and take it back, from the background.
         SigSet::from(Signal::SIGTTOU).thread_block()?;
@@ -135,11 +141,11 @@ impl Child {
         if in_foreground() {
             let _ = tcsetpgrp(stdin(), self.pid);
         }
-        self.signal(Signal::SIGCONT);
+        self.signal(libc::SIGCONT);
     }
 
     fn take_terminal_back(&self) {
-        let shell_has_it = || tcgetpgrp(stdin()).ok() == nix::unistd::getsid(None).ok();
+        let shell_has_it = || tcgetpgrp(stdin()).ok() == getsid(None).ok();
         if let Some(mode) = &self.terminal
             && !shell_has_it()
         {
@@ -148,10 +154,9 @@ impl Child {
         }
     }
 
-    fn signal(&self, signal: Signal) {
-        // It may have just exited.
-        let _ =
-            if self.terminal.is_some() { killpg(self.pid, signal) } else { kill(self.pid, signal) };
+    fn signal(&self, signal: i32) {
+        let pid = self.pid.as_raw();
+        system::kill(if self.terminal.is_some() { -pid } else { pid }, signal);
     }
 }
 

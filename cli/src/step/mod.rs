@@ -26,8 +26,9 @@ use std::time::Duration;
 use rota_common::job::{Allocation, Layout};
 use rota_common::step::Step;
 
+pub use self::allocate::Busy;
 pub use self::broadcast::Broadcast;
-pub use self::command::Revocation;
+pub use self::command::{Revocation, run_here};
 use self::events::Events;
 pub use self::run::Conduct;
 pub use self::terminal::window_size;
@@ -43,6 +44,7 @@ pub struct Session {
     quiet: bool,
     /// How long to wait for resources, if not for ever.
     patience: Option<Duration>,
+    has_run: bool,
 }
 
 /// A step that has its resources. Its tasks start with [`Session::run`].
@@ -53,7 +55,12 @@ pub struct Placed {
 
 impl Session {
     pub fn new(client: Client, quiet: bool, patience: Option<Duration>) -> Self {
-        Self { client, events: None, quiet, patience }
+        Self { client, events: None, quiet, patience, has_run: false }
+    }
+
+    /// Whether it has got as far as starting tasks.
+    pub fn has_run(&self) -> bool {
+        self.has_run
     }
 
     fn events(&mut self) -> anyhow::Result<&mut Events> {
@@ -61,7 +68,8 @@ impl Session {
         Ok(self.events.insert(events))
     }
 
-    fn inform(&self, message: impl Display) {
+    /// A message that only tells of progress.
+    pub fn inform(&self, message: impl Display) {
         if !self.quiet {
             report::note(message);
         }

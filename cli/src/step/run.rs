@@ -94,6 +94,7 @@ impl Session {
         conduct: Conduct,
     ) -> Result<u8> {
         let client = self.client.with_patience(Duration::ZERO);
+        self.has_run = true;
         let events = self.events()?;
         let mut running = Running::new(placed, start, conduct, &client, events)?;
         while !running.is_over() {

@@ -20,6 +20,12 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
+/// Also for real-time signals. A process that has just exited is no error.
+pub fn kill(pid: i32, signal: i32) {
+    // SAFETY: it takes no pointers.
+    unsafe { libc::kill(pid, signal) };
+}
+
 /// `Segmentation fault`
 pub fn describe_signal(signal: u8) -> String {
     // SAFETY: glibc gives a string for any number, which lasts until this thread's next call.

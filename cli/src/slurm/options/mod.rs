@@ -97,7 +97,10 @@ pub struct StepOptions {
     pub relative: u32,
     pub distribution: Distribution,
     pub label: bool,
+    pub unbuffered: bool,
     pub pty: bool,
+    /// `--bcast`, which may leave the path empty.
+    pub broadcast: Option<Bytes>,
     pub multi_prog: bool,
     /// In lower case.
     pub mpi: Option<String>,

@@ -6,18 +6,19 @@ use std::mem::discriminant;
 use rota_common::environment::Environment;
 use rota_common::job::{NodeCount, Per};
 use rota_common::step::Distribution;
-use rota_common::text::count;
+use rota_common::value::HostList;
 
 use super::row::Outcome;
 use super::table::read_hosts;
 use super::value::request_error;
-use super::{Options, Tool};
+use super::{Options, Origin, Tool};
 
 /// Of each group, one source may give only one. A stronger source replaces a weaker one's choice.
-const RIVALS: [&[&str]; 3] = [
+const RIVALS: [&[&str]; 4] = [
     &["mem", "mem-per-cpu", "mem-per-gpu"],
     &["cpus-per-task", "cpus-per-gpu"],
     &["exclusive", "overlap"],
+    &["relative", "nodelist"],
 ];
 
 impl Options {
@@ -52,6 +53,9 @@ impl Options {
         let host_file = environment.get("SLURM_HOSTFILE").filter(|_| self.tool == Tool::Srun);
         if let Some(path) = host_file.filter(|_| self.resources().include.is_empty()) {
             self.resources_mut().include = read_hosts(self, path)?;
+            if !matches!(self.origin("distribution"), Some(Origin::CommandLine)) {
+                self.step.distribution = Distribution::Arbitrary(HostList::default());
+            }
         }
         let listed = self.resources().include.clone();
         if matches!(self.step.distribution, Distribution::Arbitrary(_)) && self.tool == Tool::Srun {
@@ -76,8 +80,9 @@ impl Options {
         match self.resources().tasks {
             Some(tasks) if tasks < min => {
                 self.resources_mut().nodes = Some(NodeCount::exactly(tasks));
-                let (tasks, nodes) = (count(tasks, "task"), count(tasks, "node"));
-                self.warn(format!("cannot run {tasks} on {min} nodes; using {nodes}"));
+                self.warn(format!(
+                    "can't run {tasks} processes on {min} nodes, setting nnodes to {tasks}"
+                ));
             }
             _ if self.last("use-min-nodes").is_some() => {
                 let least = self.resources().least_nodes().min(max);

@@ -66,7 +66,9 @@ impl CommandLine {
                 return Ok(None);
             }
         }
-        if line.operands.first().is_some_and(|word| word == ":") {
+        // `srun` ends its program's arguments at a colon too.
+        let reach = if tool == Tool::Srun { usize::MAX } else { 1 };
+        if line.operands.iter().take(reach).any(|word| word == ":") {
             return Err(usage_error(table::NO_HETEROGENEOUS_JOBS).into());
         }
         Ok(Some(line))

@@ -36,14 +36,21 @@ pub const ROWS: &[Row] = &[
     })
     .only(SRUN)
     .env("SLURM_LABELIO"),
-    flag('u', &["unbuffered"], "pass output on as it comes (always so)", |_, _| Ok(()))
-        .only(SRUN)
-        .env("SLURM_UNBUFFEREDIO"),
+    flag('u', &["unbuffered"], "pass on unfinished lines of several tasks", |o, _| {
+        set(&mut o.step.unbuffered, true)
+    })
+    .only(SRUN)
+    .env("SLURM_UNBUFFEREDIO"),
     flag(' ', &["pty"], "run task 0 in a terminal", |o, _| set(&mut o.step.pty, true)).only(SRUN),
     flag(' ', &["multi-prog"], "PROGRAM is a file of ranks and their commands", |o, _| {
         set(&mut o.step.multi_prog, true)
     })
     .only(SRUN),
+    optional(' ', &["bcast"], "PATH", "copy PROGRAM to the nodes, and run the copy", |o, v| {
+        set(&mut o.step.broadcast, Some(v.0.into()))
+    })
+    .only(SRUN)
+    .env("SLURM_BCAST"),
     value(' ', &["mpi"], "TYPE", "pmix, pmi2, none or list", |o, v| {
         set(&mut o.step.mpi, v.lower())
     })

@@ -71,7 +71,6 @@ pub const ROWS: &[Row] = &[
     no_effect(' ', &["tmp"], Value("SIZE"), "Rota does not count disk space"),
     refused(' ', &["bb"], Value("SPEC"), NO_BURST_BUFFERS).env("*_BURST_BUFFER"),
     refused(' ', &["bbf"], Value("FILE"), NO_BURST_BUFFERS),
-    refused(' ', &["bcast"], Optional("PATH"), USE_SBCAST).only(SRUN).env("SLURM_BCAST"),
     refused(' ', &["container"], Value("BUNDLE"), NO_CONTAINERS)
         .env("SBATCH_CONTAINER SALLOC_CONTAINER SRUN_CONTAINER"),
     refused(' ', &["gid"], Value("GROUP"), "run the command with that group").only(SALLOC_SRUN),
