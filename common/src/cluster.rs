@@ -119,6 +119,7 @@ pub struct Partition {
     /// Jobs of a higher tier are placed first.
     pub priority_tier: u32,
     pub preempt: Preempt,
+    pub cpu_limit: CpuLimit,
 }
 
 #[derive(
@@ -168,6 +169,20 @@ pub enum Preempt {
     Suspend,
 }
 
+/// How a job is held to its CPUs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum CpuLimit {
+    /// It has CPUs of its own, and is never throttled.
+    #[default]
+    Pin,
+    /// It runs on any CPU, and is throttled once it has used its CPUs' worth of time.
+    Quota,
+    /// Its CPUs are a weight, and it may use those that are idle.
+    Share,
+}
+
 macro_rules! partition_settings {
     ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
         /// A `[[partition]]` of the config file, or a change made with `scontrol`.
@@ -209,6 +224,7 @@ partition_settings! {
     allow_groups: Vec<Name>,
     priority_tier: u32,
     preempt: Preempt,
+    cpu_limit: CpuLimit,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

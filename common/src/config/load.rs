@@ -99,6 +99,9 @@ impl Config {
                 format!("hook {} needs an absolute path", hook.display())
             })?;
         }
+        require(self.scratch_dir.as_deref().is_none_or(Path::is_absolute), || {
+            "scratch_dir needs an absolute path".into()
+        })?;
         let mut nodes = HashSet::new();
         for group in &self.nodes {
             group.check().map_err(|fault| format!("node {}: {fault}", group.names))?;
@@ -148,10 +151,17 @@ impl NodeConfig {
             ));
         }
         let gpus = self.gres.iter().flatten().filter(|gres| gres.is_gpu());
-        require(
-            gpus.fold(0, |sum, gres| gres.count.saturating_add(sum)) <= Self::MOST_GPUS,
-            || format!("a node can have at most {} GPUs", Self::MOST_GPUS),
-        )?;
+        let gpus = gpus.fold(0, |sum, gres| gres.count.saturating_add(sum));
+        require(gpus <= Self::MOST_GPUS, || {
+            format!("a node can have at most {} GPUs", Self::MOST_GPUS)
+        })?;
+        let files = self.gpu_files.len() as u64;
+        require(files == 0 || files == gpus, || {
+            format!("`gpu_files` needs one file for each GPU in `gres`: it has {files} for {gpus}")
+        })?;
+        require(self.gpu_files.iter().all(|file| file.is_absolute()), || {
+            "`gpu_files` needs absolute paths".into()
+        })?;
         self.features.iter().try_for_each(|feature| check_name("feature", feature))
     }
 }
@@ -239,6 +249,7 @@ mod tests {
             ("[[partition]]\nname = 'p'\nnodes = 'n9'", "names node n9"),
             ("[[node]]\nnames = 'n1,n1'", "n1 is in more than one"),
             ("[[node]]\nnames = 'n1'\ncpus = 3\nsockets = 2", "3 CPUs do not divide"),
+            ("[[node]]\nnames = 'n1'\ngres = ['gpu:2']\ngpu_files = ['/a']", "has 1 for 2"),
             ("kill_wait = 5", "line 1: `5` is not a length of time"),
         ];
         for (text, expected) in cases {

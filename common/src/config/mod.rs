@@ -1,10 +1,12 @@
 //! The config file. `docs/configuration.md` describes every key.
 
+mod containment;
 mod load;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use containment::{Containment, Seat};
 pub use load::{ConfigError, USUAL_PATH, command_socket, path};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +48,12 @@ pub struct Config {
     pub max_array_size: u32,
     /// Whether to set `OMP_NUM_THREADS` and `PYTHON_CPU_COUNT`.
     pub thread_variables: bool,
+    /// A job may have so many processes and threads for each of its CPUs. 0 for no limit.
+    pub processes_per_cpu: u32,
+    /// Where each job gets a private `TMPDIR`.
+    pub scratch_dir: Option<PathBuf>,
+    /// Whether all nodes run on one host, and divide its CPUs.
+    pub shared_host: bool,
     pub mail_program: PathBuf,
     pub hooks: Hooks,
     #[serde(rename = "node")]
@@ -83,6 +91,9 @@ pub struct NodeConfig {
     #[serde(default)]
     pub features: Vec<Name>,
     pub gres: Option<Vec<Gres>>,
+    /// The device file of each GPU in `gres`.
+    #[serde(default)]
+    pub gpu_files: Vec<PathBuf>,
 }
 
 impl Default for Config {
@@ -101,6 +112,9 @@ impl Default for Config {
             min_job_age: Span::from_seconds(300),
             max_array_size: 1_000_001,
             thread_variables: true,
+            processes_per_cpu: 4096,
+            scratch_dir: None,
+            shared_host: false,
             mail_program: "/usr/sbin/sendmail".into(),
             hooks: Hooks::default(),
             nodes: Vec::new(),

@@ -28,6 +28,7 @@ fn script(resources: Resources, share: Share) -> Launch {
         time_limit: TimeLimit::UNLIMITED,
     };
     Launch {
+        cpu_limit: Default::default(),
         job,
         job_share: share.clone(),
         clock: Default::default(),

@@ -27,6 +27,16 @@ impl Environment {
         self.set_or_unset(MARKER, (!ours.is_empty()).then(|| ours.join(",")));
     }
 
+    /// For a task that is bound to `cpus` of its step's CPUs.
+    pub fn narrow_cpu_count(&mut self, cpus: usize) {
+        const NAME: &str = "PYTHON_CPU_COUNT";
+        let (Some(ours), Some(old)) = (self.text(MARKER), self.text(NAME)) else { return };
+        if let Some(others) = ours.strip_suffix(&format!("{NAME}={old}")) {
+            self.set(MARKER, format!("{others}{NAME}={cpus}"));
+            self.set(NAME, cpus);
+        }
+    }
+
     pub(super) fn forget_thread_counts(&mut self) {
         let Some(ours) = self.text(MARKER).map(str::to_owned) else { return };
         for (name, value) in ours.split(',').filter_map(|entry| entry.split_once('=')) {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::frame::Packed;
 use super::request::{Caller, Reply, Request, SignalTarget};
 use crate::Name;
-use crate::cluster::{Hardware, Load, NodeFacts};
-use crate::config::Hooks;
+use crate::cluster::{CpuLimit, Hardware, Load, NodeFacts};
+use crate::config::{Containment, Hooks};
 use crate::id::{RunId, StepId, StepKey, Token};
 use crate::job::{Allocation, Cause, Layout, Payload, Share};
 use crate::step::{Distribution, Outcome};
@@ -120,6 +120,8 @@ pub struct NodeSettings {
     pub node_timeout: Span,
     pub thread_variables: bool,
     pub hooks: Hooks,
+    /// From [`Config::containment`](crate::config::Config::containment).
+    pub containment: Containment,
 }
 
 impl NodeSettings {
@@ -134,6 +136,8 @@ pub struct Launch {
     pub job: Allocation,
     /// The job's share of this node.
     pub job_share: Share,
+    /// Of the partition that the job runs in.
+    pub cpu_limit: CpuLimit,
     pub clock: Clock,
     pub step: StepId,
     pub step_name: Name,

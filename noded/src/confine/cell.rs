@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 
 use nix::sys::prctl;
 use nix::unistd::Pid;
-use rota_common::Bytes;
+use rota_common::environment::Environment;
 use rota_common::step::Usage;
-use rota_common::value::Memory;
+use rota_common::value::{BadValue, BindRule, CpuBinding, Indices};
 
-use super::cgroup::{Group, Tree};
+use super::cgroup::{Controller, Group, Tree};
 use super::meter::Meter;
 use super::plan::Plan;
-use super::processes;
+use super::scratch::Scratch;
+use super::{OutOfMemory, binding, processes};
+use crate::hardware::Cpu;
 
 /// A job shorter than this pays for no check but the last.
 const FIRST_CHECK: Duration = Duration::from_millis(100);
@@ -25,21 +27,14 @@ pub struct Cell {
     /// The step's path within the tree.
     name: String,
     entrances: Vec<Group>,
+    /// The CPUs of each task, if they are bound.
+    bindings: Vec<Indices>,
     meter: Meter,
     created: Instant,
     next_check: Instant,
     out_of_memory: bool,
     /// Keeps other daemons from sweeping the tree away while this node's daemon is down.
     _lock: Option<File>,
-}
-
-/// The kernel has killed one of the step's processes for want of memory.
-#[derive(Clone, Debug)]
-pub struct OutOfMemory {
-    /// For [`Cause::OutOfMemory`](rota_common::job::Cause::OutOfMemory).
-    pub limit: Memory,
-    /// A line for the step's error output, with no prefix and no newline.
-    pub message: String,
 }
 
 impl Cell {
@@ -52,11 +47,13 @@ impl Cell {
             None => (None, Vec::new()),
         };
         let (name, now) = (Tree::step_name(plan.key), Instant::now());
+        plan.scratch.iter().try_for_each(Scratch::make)?;
         Ok(Self {
+            meter: Meter::start(&plan, &name),
             plan,
             name,
             entrances,
-            meter: Meter::default(),
+            bindings: Vec::new(),
             created: now,
             next_check: now + FIRST_CHECK,
             out_of_memory: false,
@@ -64,21 +61,65 @@ impl Cell {
         })
     }
 
-    /// Variables to set, or with `None` to remove, after all others.
-    pub fn environment(&self) -> Vec<(&'static str, Option<Bytes>)> {
-        let mut variables = Vec::new();
-        if self.plan.tree.is_none() {
-            let mark = processes::mark(&self.plan.instance, self.plan.key);
-            variables.push((processes::MARK, Some(mark.into())));
+    /// For [`OnNode`](rota_common::environment::OnNode).
+    pub fn unhidden_gpus(&self) -> Option<&[u32]> {
+        self.plan.unhidden_gpus.as_deref()
+    }
+
+    /// Deals the step's CPUs to this node's tasks, as `SLURM_CPU_BIND` says.
+    /// Gives lines for the step's error output. An error is the user's, and fails the step.
+    pub fn bind(
+        &mut self,
+        environment: &Environment,
+        ranks: &[u32],
+        cpus_per_task: u32,
+    ) -> Result<Vec<String>, String> {
+        let asked = environment.text("SLURM_CPU_BIND").unwrap_or_default();
+        let CpuBinding { verbose, rule } = asked.parse().map_err(|bad: BadValue| bad.0)?;
+        let node = &self.plan.node;
+        let cpus = match &self.plan.pinned {
+            Ok(cpus) => cpus,
+            Err(_) if !verbose && matches!(rule, BindRule::Automatic | BindRule::None) => {
+                return Ok(Vec::new());
+            }
+            Err(why) => return Ok(vec![format!("--cpu-bind has no effect on {node}: {why}")]),
+        };
+        self.bindings = binding::deal(&rule, cpus, ranks.len(), cpus_per_task.max(1) as usize)?;
+        let describe = |(task, rank)| {
+            let ids = self.bindings.get(task).cloned().unwrap_or_else(|| Cpu::ids(cpus));
+            format!("cpu-bind: task {rank} on {node} has CPUs {ids}")
+        };
+        Ok(ranks.iter().enumerate().filter(|_| verbose).map(describe).collect())
+    }
+
+    /// Sets the variables that come from confinement, after all others.
+    /// `task` counts this node's tasks from 0.
+    pub fn amend(&self, environment: &mut Environment, task: usize) {
+        let plan = &self.plan;
+        if plan.tree.is_none() {
+            environment.set(processes::MARK, processes::mark(&plan.instance, plan.key));
         }
-        variables
+        if let Some(scratch) = &plan.scratch {
+            environment.set_bytes("TMPDIR", scratch.path.as_os_str().as_encoded_bytes());
+        }
+        // By default CUDA counts the fastest card first, and GPUs are numbered here by their slots.
+        if self.unhidden_gpus().is_some_and(|gpus| !gpus.is_empty())
+            && !environment.has("CUDA_DEVICE_ORDER")
+        {
+            environment.set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        }
+        if let Some(cpus) = self.bindings.get(task) {
+            environment.narrow_cpu_count(cpus.len() as usize);
+        }
     }
 
     /// Moves the calling process in. Call it in the forked child, before it gives up root.
-    /// `task` counts this node's tasks from 0; it is `None` for the batch script and for helpers.
-    pub fn enter(&self, _task: Option<usize>) -> io::Result<()> {
-        let Some(tree) = &self.plan.tree else { return Ok(()) };
-        self.entrances.iter().try_for_each(|group| tree.enter(group))
+    pub fn enter(&self, task: Option<usize>) -> io::Result<()> {
+        if let Some(tree) = &self.plan.tree {
+            self.entrances.iter().try_for_each(|group| tree.enter(group))?;
+        }
+        let bound = task.and_then(|task| self.bindings.get(task));
+        bound.or(self.plan.affinity.as_ref()).map_or(Ok(()), binding::apply)
     }
 
     /// The step's live processes.
@@ -106,7 +147,9 @@ impl Cell {
     /// Suspends or resumes the step.
     pub fn freeze(&self, frozen: bool) -> io::Result<()> {
         match &self.plan.tree {
-            Some(tree) if tree.can_freeze() => return tree.freeze(&self.name, frozen),
+            Some(tree) if tree.enforces(Controller::Freezer) => {
+                return tree.freeze(&self.name, frozen);
+            }
             _ if frozen => processes::stop_all(|| self.processes()),
             _ => self.signal(libc::SIGCONT),
         }
@@ -128,7 +171,7 @@ impl Cell {
             return None;
         }
         self.out_of_memory = true;
-        Some(self.explain_memory())
+        Some(OutOfMemory::explain(&self.plan))
     }
 
     /// What the step had used at the latest [`check`](Self::check), and its CPU time until now.
@@ -144,35 +187,5 @@ impl Cell {
         if let Some(tree) = &self.plan.tree {
             tree.remove_step(&self.name, &self.entrances);
         }
-    }
-
-    fn explain_memory(&self) -> OutOfMemory {
-        let Plan { key, node, job, step, tree, .. } = &self.plan;
-        // A charge that fails may be a huge page, so the peak can stay a little under the limit.
-        let reached = |name: &str, limit: &Memory| {
-            let peak = tree.as_ref().and_then(|tree| tree.memory_peak(name));
-            peak.is_none_or(|peak| peak + (4 << 20) >= limit.bytes())
-        };
-        let more = |limit: Memory| format!("Ask for more, as with --mem={}.", limit.times(2u32));
-        if let Some(limit) = step.memory.filter(|limit| reached(&self.name, limit)) {
-            let message = format!(
-                "step {key} ran out of memory on {node}: it needed more than its limit of {limit}. {}",
-                more(limit).replace("with --mem", "with srun --mem")
-            );
-            return OutOfMemory { limit, message };
-        }
-        let (id, limit) = (key.run.job, job.memory.unwrap_or_default());
-        let message = if limit.0 > 0 && reached(&Tree::job_name(key.run), &limit) {
-            format!(
-                "job {id} ran out of memory on {node}: it needed more than its limit of {limit}. {}",
-                more(limit)
-            )
-        } else {
-            format!(
-                "job {id} was killed because node {node} itself ran out of memory, before the job \
-                 reached its limit of {limit}. The node's `memory` is set higher than it can give."
-            )
-        };
-        OutOfMemory { limit, message }
     }
 }

@@ -1,22 +1,35 @@
 //! The daemon's side.
 
-use std::fs::File;
+use std::collections::HashSet;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
-use rota_common::id::{RunId, StepKey};
+use rota_common::cluster::CpuLimit;
+use rota_common::id::{RunId, StepId, StepKey};
 use rota_common::wire::node::{Launch, NodeSettings};
 
 use super::cgroup::{Root, Tree};
-use super::plan::{Limits, Plan};
-use super::processes;
+use super::ledger::{Holding, Ledger};
+use super::plan::{Limits, Plan, Unpinned};
+use super::scratch::{self, Scratch};
+use super::{devices, placement, processes};
+use crate::hardware::{Cpu, Topology};
+
+const LEDGER: &str = "confine.held";
+const ROOT: &str = "confine.root";
+
+/// A CPU that a running job holds is a worse choice than one that several suspended jobs hold.
+const RUNNING_WEIGHT: u32 = 1000;
 
 /// A node's cgroups, and its record of which CPUs are taken.
 pub struct Confiner {
     root: Root,
-    spool: PathBuf,
+    host: Topology,
+    ledger: Ledger,
+    suspended: HashSet<RunId>,
     /// Tell other daemons on this host that the tree is in use.
     _locks: Vec<File>,
 }
@@ -25,22 +38,31 @@ pub struct Confiner {
 #[must_use]
 pub struct Cleanup {
     tree: Option<Tree>,
-    run: RunId,
-    /// Only this step, whose supervisor died, and the mark that its processes bear.
-    lost: Option<(StepKey, String)>,
+    target: Target,
+}
+
+enum Target {
+    Run { run: RunId, held: Option<(Holding, PathBuf)> },
+    LostStep { step: StepKey, mark: String },
 }
 
 impl Confiner {
     /// Finds the cgroups that `spool` names, or makes new ones, and sweeps away stale ones.
-    /// `spool` must exist; the names in it that start with `confine` are used here.
+    /// The names in `spool` that start with `confine` are used here.
     pub fn open(spool: &Path) -> io::Result<Self> {
-        let (root, locks) = Root::open(spool)?;
-        Ok(Self { root, spool: spool.into(), _locks: locks })
+        let ledger = Ledger::open(spool.join(LEDGER))?;
+        let (root, locks) = Root::open(&spool.join(ROOT))?;
+        let (host, suspended) = (Topology::detect(), HashSet::new());
+        Ok(Self { root, host, ledger, suspended, _locks: locks })
     }
 
     /// Why limits are not enforced, if they are not. The daemon says this once.
     pub fn not_enforced(&self) -> Option<&str> {
         self.root.tree.as_ref().err().map(String::as_str)
+    }
+
+    pub fn has_scratch(&self, run: RunId) -> bool {
+        self.ledger.get((run, None)).is_some_and(|held| held.scratch.is_some())
     }
 
     /// Moves the process that forks supervisors to where they outlive the daemon's systemd unit.
@@ -50,39 +72,123 @@ impl Confiner {
     }
 
     /// Decides a step's limits. An error is the node's fault, and should drain it.
-    pub fn plan(&mut self, launch: &Launch, _settings: &NodeSettings) -> io::Result<Plan> {
-        let (job, step) = (launch.job_share.memory, launch.share.memory);
-        Ok(Plan {
+    pub fn plan(&mut self, launch: &Launch, settings: &NodeSettings) -> io::Result<Plan> {
+        let (job, owner) = (&launch.job_share, &launch.job.owner);
+        let usable = if launch.step == StepId::Batch { job } else { &launch.share };
+        let node = placement::of_node(&self.host, &settings.hardware, settings.containment.seat);
+        let held = self.hold_run(launch, settings, node.as_deref())?;
+        let mut plan = Plan {
             key: launch.key(),
             instance: self.root.name.clone(),
-            node: launch.job_share.node.clone(),
-            tree: self.root.tree.clone().ok(),
-            job: Limits {
-                memory: (job.0 > 0).then_some(job),
-                processes: Some(launch.job_share.cpus.saturating_mul(4096)),
-            },
-            step: Limits { memory: (step.0 > 0 && step < job).then_some(step), processes: None },
-        })
+            node: job.node.clone(),
+            tree: self.tree(),
+            job: Limits::of_job(job, launch.cpu_limit, settings.containment.processes_per_cpu),
+            step: Limits::of_step(usable, job, launch.cpu_limit),
+            pinned: Err(match launch.cpu_limit {
+                CpuLimit::Pin => Unpinned::TooFewCpus,
+                other => Unpinned::ByPartition(other),
+            }),
+            affinity: None,
+            unhidden_gpus: None,
+            scratch: held.scratch.map(|path| Scratch { path, uid: owner.uid, gid: owner.gid }),
+        };
+        let mut of_job = self.host.cpus.clone();
+        of_job.retain(|cpu| held.cpus.contains(cpu.id));
+        if of_job.is_empty() {
+            let part = node.filter(|node| node.len() < self.host.cpus.len());
+            plan.job.cpus = part.as_deref().map(Cpu::ids);
+        } else {
+            let of_step = self.hold_step(launch, &of_job, usable.cpus as usize)?;
+            plan.step.cpus = (of_step.len() < of_job.len()).then(|| Cpu::ids(&of_step));
+            (plan.job.cpus, plan.pinned) = (Some(held.cpus), Ok(of_step));
+        }
+        let files = devices::gpu_files(settings);
+        if !files.is_empty() {
+            let mut own: Vec<u32> = usable.gpus().collect();
+            own.sort_unstable();
+            plan.step.forbidden = devices::forbidden(&files, &own)?;
+            plan.unhidden_gpus = Some(own);
+        }
+        plan.fit_to_tree()?;
+        Ok(plan)
+    }
+
+    /// What the run holds, which its first step decides.
+    fn hold_run(
+        &mut self,
+        launch: &Launch,
+        settings: &NodeSettings,
+        node: Option<&[Cpu]>,
+    ) -> io::Result<Holding> {
+        let run = launch.job.run;
+        if let Some(held) = self.ledger.get((run, None)) {
+            return Ok(held.clone());
+        }
+        let cpus = node.filter(|_| launch.cpu_limit == CpuLimit::Pin).map(|node| {
+            let loads = self.ledger.loads(|holder| match holder {
+                (_, Some(_)) => 0,
+                (run, None) if self.suspended.contains(&run) => 1,
+                _ => RUNNING_WEIGHT,
+            });
+            let load = |cpu: &Cpu| loads.get(&cpu.id).copied().unwrap_or(0);
+            Cpu::ids(&placement::choose(node, launch.job_share.cpus as usize, load))
+        });
+        let parent = settings.containment.scratch_dir.as_deref();
+        let scratch = parent.map(|parent| scratch::name(parent, run));
+        let held = Holding { cpus: cpus.unwrap_or_default(), scratch };
+        self.ledger.record((run, None), &held)?;
+        Ok(held)
+    }
+
+    fn hold_step(&mut self, launch: &Launch, of_job: &[Cpu], count: usize) -> io::Result<Vec<Cpu>> {
+        if count >= of_job.len() {
+            return Ok(of_job.into());
+        }
+        let StepKey { run, step } = launch.key();
+        self.ledger.forget_step(launch.key());
+        let loads = self.ledger.loads(|holder| (holder.0 == run).into());
+        let cpus = placement::choose(of_job, count, |cpu| loads.get(&cpu.id).copied().unwrap_or(0));
+        if !launch.overlap && matches!(step, StepId::Numbered(_)) {
+            let holding = Holding { cpus: Cpu::ids(&cpus), scratch: None };
+            self.ledger.record((run, Some(step)), &holding)?;
+        }
+        Ok(cpus)
+    }
+
+    /// The controller hands out a suspended job's CPUs again, so new jobs should get just those.
+    pub fn set_suspended(&mut self, run: RunId, suspended: bool) {
+        if suspended && self.ledger.get((run, None)).is_some() {
+            self.suspended.insert(run);
+        } else {
+            self.suspended.remove(&run);
+        }
     }
 
     /// The step's supervisor has reported its end, so other steps may have its CPUs.
-    pub fn step_ended(&mut self, _step: StepKey) {}
+    pub fn step_ended(&mut self, step: StepKey) {
+        self.ledger.forget_step(step);
+    }
 
     /// The step's supervisor has died. The cleanup kills what it left running.
     pub fn step_lost(&mut self, step: StepKey) -> Cleanup {
         self.step_ended(step);
-        let lost = Some((step, processes::mark(&self.root.name, step)));
-        Cleanup { tree: self.root.tree.clone().ok(), run: step.run, lost }
+        let mark = processes::mark(&self.root.name, step);
+        Cleanup { tree: self.tree(), target: Target::LostStep { step, mark } }
     }
 
     /// Ends a run once all its steps have ended. It is harmless for a run that is not here.
     pub fn release(&mut self, run: RunId) -> Cleanup {
-        Cleanup { tree: self.root.tree.clone().ok(), run, lost: None }
+        self.suspended.remove(&run);
+        Cleanup { tree: self.tree(), target: Target::Run { run, held: self.ledger.take_run(run) } }
     }
 
-    /// Kills whatever is left and removes the node's cgroups. Not for a shutdown that jobs outlive.
-    pub fn close(self) -> io::Result<()> {
-        self.root.remove(&self.spool)
+    /// Removes the node's cgroups, for a shutdown with no job. The next start makes new ones.
+    pub fn close(&self) -> io::Result<()> {
+        self.root.remove()
+    }
+
+    fn tree(&self) -> Option<Tree> {
+        self.root.tree.as_ref().ok().cloned()
     }
 }
 
@@ -90,11 +196,31 @@ impl Cleanup {
     /// Fails if processes outlast `patience`, which should drain the node. It may be run again.
     pub fn run(&self, patience: Duration) -> io::Result<()> {
         let deadline = Instant::now() + patience;
-        match (&self.tree, &self.lost) {
-            (Some(tree), Some((step, _))) => tree.destroy(&Tree::step_name(*step), deadline),
-            (Some(tree), None) => tree.destroy(&Tree::job_name(self.run), deadline),
-            (None, Some((_, mark))) => processes::kill_marked(mark, deadline),
-            (None, None) => Ok(()),
+        match (&self.target, &self.tree) {
+            (Target::LostStep { step, .. }, Some(tree)) => {
+                tree.destroy(&Tree::step_name(*step), deadline)
+            }
+            (Target::LostStep { mark, .. }, None) => processes::kill_marked(mark, deadline),
+            (Target::Run { run, held }, tree) => {
+                tree.iter().try_for_each(|tree| tree.destroy(&Tree::job_name(*run), deadline))?;
+                held.as_ref().map_or(Ok(()), give_up)
+            }
         }
     }
+}
+
+/// Kills all that a node's jobs still run, and removes their cgroups and scratch folders.
+/// The node's daemon must have ended.
+pub fn dismantle(spool: &Path) -> io::Result<()> {
+    let Some(root) = Root::recorded(&spool.join(ROOT)) else { return Ok(()) };
+    root.remove()?;
+    let mut ledger = Ledger::open(spool.join(LEDGER))?;
+    ledger.runs().into_iter().filter_map(|run| ledger.take_run(run)).try_for_each(|it| give_up(&it))
+}
+
+/// The entry goes last, so that a crash leaks no scratch folder.
+fn give_up((held, entry): &(Holding, PathBuf)) -> io::Result<()> {
+    let removed = held.scratch.as_deref().map_or(Ok(()), scratch::remove);
+    drop(fs::remove_file(entry));
+    removed
 }

@@ -13,7 +13,8 @@ use nix::unistd::Pid;
 use rota_common::step::Usage;
 use rota_common::value::Span;
 
-use super::plan::Plan;
+use super::cgroup::Tree;
+use super::plan::{CpuTime, Plan};
 use super::processes;
 use crate::hardware::figure;
 
@@ -28,6 +29,8 @@ pub struct Meter {
     mapped_files: u64,
     kernel: u64,
     pub oom_kills: u32,
+    /// What the job had waited before this step began.
+    throttled_before: Span,
 }
 
 /// The sum of what the kernel counts for each process.
@@ -41,6 +44,10 @@ struct Totals {
 }
 
 impl Meter {
+    pub fn start(plan: &Plan, name: &str) -> Self {
+        Self { throttled_before: throttled(plan, name), ..Self::default() }
+    }
+
     pub fn sample(&mut self, plan: &Plan, name: &str) {
         let Some(tree) = &plan.tree else {
             let resident = |pid| {
@@ -71,7 +78,7 @@ impl Meter {
             peak_memory: peak,
             peak_node: plan.node.clone(),
             total_memory: peak,
-            throttled: Span(0),
+            throttled: throttled(plan, name) - self.throttled_before,
             oom_kills: self.oom_kills,
         }
     }
@@ -81,6 +88,16 @@ impl Meter {
         let Some(charged) = charged else { return self.needed.max(one_process) };
         let all_processes = charged.saturating_sub(self.cache.max(totals.io) + self.kernel);
         self.needed.max(one_process.min(charged)).max(all_processes)
+    }
+}
+
+/// By the job's quota and the step's. The job's holds up all its steps at once.
+fn throttled(plan: &Plan, name: &str) -> Span {
+    match (&plan.tree, plan.job.cpu_time) {
+        (Some(tree), Some(CpuTime::Quota(_))) => {
+            tree.throttled(&Tree::job_name(plan.key.run)) + tree.throttled(name)
+        }
+        _ => Span(0),
     }
 }
 

@@ -1,10 +1,23 @@
 //! What the daemon decides about a step, for its supervisor to carry out.
 
+use std::fmt::{self, Display};
+use std::io;
+
+use nix::unistd::geteuid;
+use rota_common::Name;
+use rota_common::cluster::CpuLimit;
 use rota_common::id::StepKey;
-use rota_common::value::Memory;
+use rota_common::job::Share;
+use rota_common::value::{Indices, Memory};
 use serde::{Deserialize, Serialize};
 
-use super::cgroup::Tree;
+use super::cgroup::{Controller, Tree};
+use super::devices::Device;
+use super::scratch::Scratch;
+use crate::hardware::Cpu;
+
+/// The kernel has no more process ids than this.
+const MOST_PROCESSES: u32 = 1 << 22;
 
 /// All that a supervisor needs to build a [`Cell`](super::Cell).
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,15 +25,105 @@ pub struct Plan {
     pub(super) key: StepKey,
     /// The name of this node's instance.
     pub(super) instance: String,
-    pub(super) node: rota_common::Name,
+    pub(super) node: Name,
     pub(super) tree: Option<Tree>,
     pub(super) job: Limits,
     /// Only what is narrower than the job's.
     pub(super) step: Limits,
+    /// The step's own CPUs, sorted, or why it has none.
+    pub(super) pinned: Result<Vec<Cpu>, Unpinned>,
+    /// In place of a cpuset, where there is none.
+    pub(super) affinity: Option<Indices>,
+    /// The step's GPUs, if the others are hidden.
+    pub(super) unhidden_gpus: Option<Vec<u32>>,
+    pub(super) scratch: Option<Scratch>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Unpinned {
+    ByPartition(CpuLimit),
+    TooFewCpus,
+}
+
+impl Display for Unpinned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ByPartition(limit) => write!(f, "the partition's cpu_limit is {limit}, not pin"),
+            Self::TooFewCpus => f.write_str("its host has fewer CPUs than the config declares"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Limits {
     pub memory: Option<Memory>,
     pub processes: Option<u32>,
+    pub cpus: Option<Indices>,
+    pub cpu_time: Option<CpuTime>,
+    pub forbidden: Vec<Device>,
+}
+
+/// In CPUs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum CpuTime {
+    Quota(u32),
+    Weight(u32),
+}
+
+impl Limits {
+    pub fn of_job(job: &Share, cpu_limit: CpuLimit, processes_per_cpu: u32) -> Self {
+        let cpus = job.cpus.max(1);
+        Self {
+            memory: (job.memory.0 > 0).then_some(job.memory),
+            processes: (processes_per_cpu > 0)
+                .then(|| processes_per_cpu.saturating_mul(cpus).min(MOST_PROCESSES)),
+            cpu_time: match cpu_limit {
+                CpuLimit::Pin => None,
+                CpuLimit::Quota => Some(CpuTime::Quota(cpus)),
+                CpuLimit::Share => Some(CpuTime::Weight(cpus)),
+            },
+            ..Self::default()
+        }
+    }
+
+    pub fn of_step(step: &Share, job: &Share, cpu_limit: CpuLimit) -> Self {
+        let has_quota = cpu_limit == CpuLimit::Quota && (1..job.cpus).contains(&step.cpus);
+        Self {
+            memory: (1..job.memory.0).contains(&step.memory.0).then_some(step.memory),
+            cpu_time: has_quota.then_some(CpuTime::Quota(step.cpus)),
+            ..Self::default()
+        }
+    }
+}
+
+impl Plan {
+    /// Replaces or drops the limits that the tree has no controller for. Root's daemon fails instead
+    /// of dropping one, unless it has no cgroups at all, which it said when it started.
+    pub(super) fn fit_to_tree(&mut self) -> io::Result<()> {
+        let has = |controller| self.tree.as_ref().is_some_and(|tree| tree.enforces(controller));
+        if !has(Controller::Cpuset) {
+            self.affinity = self.step.cpus.take().or(self.job.cpus.take());
+        }
+        for (controller, remedy) in [
+            (Controller::Pids, "set processes_per_cpu = 0"),
+            (Controller::Cpu, "set the partition's cpu_limit to \"pin\""),
+            (Controller::Devices, "take the node's GPUs out of the config"),
+        ] {
+            if has(controller) || !self.job.needs(controller) && !self.step.needs(controller) {
+                continue;
+            }
+            if self.tree.is_some() && geteuid().is_root() {
+                let name = controller.name();
+                let error =
+                    format!("the cgroup controller `{name}` is missing: enable it, or {remedy}");
+                return Err(io::Error::other(error));
+            }
+            match controller {
+                Controller::Pids => self.job.processes = None,
+                Controller::Cpu => (self.job.cpu_time, self.step.cpu_time) = (None, None),
+                _ => (self.step.forbidden, self.unhidden_gpus) = (Vec::new(), None),
+            }
+        }
+        Ok(())
+    }
 }

@@ -52,16 +52,17 @@ struct Daemon {
 pub async fn serve(options: Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    start(options)?;
+    let node = start(options)?;
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     info!("stopping; jobs go on");
+    node.iter().for_each(|node| node.close());
     Ok(())
 }
 
-fn start(options: Options) -> Result<()> {
+fn start(options: Options) -> Result<Option<Rc<Node>>> {
     // Each command and each step takes a descriptor.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
@@ -94,7 +95,7 @@ fn start(options: Options) -> Result<()> {
         endpoint,
         accounts,
         uplink,
-        node,
+        node: node.clone(),
         addresses: RefCell::default(),
         last_turned_away: Cell::default(),
     });
@@ -103,7 +104,7 @@ fn start(options: Options) -> Result<()> {
     if let Some(listener) = listener {
         spawn_local(peer::serve(daemon, listener));
     }
-    Ok(())
+    Ok(node)
 }
 
 fn listen(given: Option<std::net::TcpListener>) -> Result<TcpListener> {

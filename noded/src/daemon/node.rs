@@ -104,6 +104,15 @@ impl Node {
         Ok(())
     }
 
+    /// A daemon that stops with no job leaves nothing behind.
+    pub fn close(&self) {
+        if self.ledger.borrow().hello().runs.is_empty()
+            && let Err(error) = self.confiner.borrow().close()
+        {
+            warn!("{error}");
+        }
+    }
+
     /// Starts a new one in place of `broken`.
     pub fn spawner(&self, broken: Option<&Rc<Spawner>>) -> io::Result<Rc<Spawner>> {
         let mut current = self.spawner.borrow_mut();
@@ -154,6 +163,9 @@ impl Node {
 
     pub fn receive(self: &Rc<Self>, message: ToNode) {
         let is_new_settings = matches!(message, ToNode::Reconfigure(_));
+        if let ToNode::Clock { run, clock } = &message {
+            self.confiner.borrow_mut().set_suspended(*run, clock.suspended);
+        }
         self.update(|ledger| ledger.receive(message, self.now()));
         if is_new_settings && let Err(error) = self.remember() {
             warn!("cannot write the new settings to the spool: {error}");
@@ -171,6 +183,8 @@ impl Node {
 
     fn carry_out(self: &Rc<Self>, effect: Effect) {
         match effect {
+            // Only once the job's files are gone, so that the next job finds the room.
+            Effect::Send(FromNode::Released(run)) if self.confiner.borrow().has_scratch(run) => {}
             Effect::Send(message) => self.send(message),
             Effect::Spawn(launch) => self.supervise(launch.key(), Some(launch)),
             Effect::Tell(key, order) => {
@@ -212,6 +226,7 @@ impl Node {
 
     /// The spool keeps the run until its cgroups are gone, so that a crash leaks none.
     async fn remove_run(self: Rc<Self>, run: RunId) {
+        let holds_back_release = self.confiner.borrow().has_scratch(run);
         let (cleanup, path) = (self.confiner.borrow_mut().release(run), self.spool.paths.run(run));
         let result = spawn_blocking(move || {
             let result = cleanup.run(UNKILLABLE_AFTER);
@@ -225,6 +240,9 @@ impl Node {
                 ledger.drain(format!("cannot clean up after job {}: {error}", run.job));
             }
         });
+        if holds_back_release {
+            self.send(FromNode::Released(run));
+        }
     }
 
     fn remember(&self) -> io::Result<()> {

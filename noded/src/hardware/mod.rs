@@ -1,23 +1,45 @@
 //! What this machine has.
 
+mod amd;
+mod nvidia;
 mod topology;
 
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use rota_common::Name;
 use rota_common::cluster::Hardware;
-use rota_common::value::Memory;
+use rota_common::value::{Gres, Memory};
 pub use topology::{Cpu, Topology};
 
-/// The CPUs that this process may use, and the machine's memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gpu {
+    pub kind: Name,
+    /// The device files that are this GPU's alone.
+    pub files: Vec<PathBuf>,
+}
+
+/// In the order that their libraries count them. Looked up once, since waking a GPU is slow.
+pub static GPUS: LazyLock<Vec<Gpu>> = LazyLock::new(|| {
+    [nvidia::detect("libnvidia-ml.so.1".as_ref()), amd::detect(Path::new("/sys/class"))].concat()
+});
+
+/// The CPUs that this process may use, and the machine's memory and GPUs.
 pub fn detect() -> Hardware {
     let topology = Topology::detect();
     let (sockets, threads_per_core) = topology.shape();
+    let gres = GPUS.chunk_by(|a, b| a.kind == b.kind).map(|alike| Gres {
+        name: "gpu".into(),
+        kind: Some(alike[0].kind.clone()),
+        count: alike.len() as u64,
+    });
     Hardware {
         cpus: topology.cpus.len() as u32,
         sockets,
         threads_per_core,
         memory: memory_figure("MemTotal"),
-        gres: Vec::new(),
+        gres: gres.collect(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
+use rota_common::value::{CpuUnit, Indices};
 use serde::{Deserialize, Serialize};
 
 /// A hardware thread. In this order of fields, neighbours sort together.
@@ -25,6 +26,16 @@ pub struct Topology {
 }
 
 impl Topology {
+    /// A machine whose threads are numbered in order, with one NUMA node for each socket.
+    #[cfg(test)]
+    pub fn regular(sockets: u32, cores: u32, threads: u32) -> Self {
+        let cpu = |id| {
+            let socket = id / (cores * threads);
+            Cpu { socket, numa: socket, core: id - id % threads, id }
+        };
+        Self { cpus: (0..sockets * cores * threads).map(cpu).collect() }
+    }
+
     /// Of the CPUs that this process may use.
     pub fn detect() -> Self {
         let ids: Vec<u32> = match sched_getaffinity(Pid::from_raw(0)) {
@@ -56,6 +67,21 @@ impl Topology {
 }
 
 impl Cpu {
+    /// The number of the unit that it lies in.
+    pub fn unit(&self, unit: CpuUnit) -> u32 {
+        match unit {
+            CpuUnit::Thread => self.id,
+            CpuUnit::Core => self.core,
+            CpuUnit::Numa => self.numa,
+            CpuUnit::Socket => self.socket,
+        }
+    }
+
+    /// They print as the kernel reads them: `0-3,8`.
+    pub fn ids(cpus: &[Self]) -> Indices {
+        cpus.iter().map(|cpu| cpu.id).collect()
+    }
+
     fn read(sysfs: &Path, id: u32) -> Self {
         let folder = sysfs.join(format!("cpu{id}"));
         let first_number = |file: &str| {

@@ -32,6 +32,7 @@ fn launch(key: StepKey) -> ToNode {
     ToNode::Launch(Box::new(Launch {
         job: job(),
         job_share: Share::default(),
+        cpu_limit: Default::default(),
         clock: Clock { time_left: Some(Span::from_seconds(60)), suspended: false },
         step: key.step,
         step_name: "step".into(),

@@ -8,6 +8,7 @@ use std::os::unix::fs::{OpenOptionsExt, fchown};
 use std::path::Path;
 
 use nix::unistd::Pid;
+use rota_common::environment::Environment;
 use rota_common::id::StepId;
 use rota_common::job::{Cause, Exit, Owner};
 use rota_common::wire::node::Launch;
@@ -72,6 +73,9 @@ impl Supervisor {
 
     fn start_tasks(&mut self) {
         self.phase = Phase::Running;
+        if let Err(error) = self.bind_tasks() {
+            return self.fail(Cause::LaunchFailed { error });
+        }
         if !self.offer_mpi() {
             return;
         }
@@ -85,6 +89,15 @@ impl Supervisor {
         if let Some(relay) = &mut self.relay {
             relay.input.open();
         }
+    }
+
+    fn bind_tasks(&mut self) -> Result<(), String> {
+        let launch = &self.assignment.launch;
+        let (StepId::Numbered(_), Some(start)) = (launch.step, &self.start) else { return Ok(()) };
+        let environment = Environment::from_block(&start.context.environment);
+        let lines = self.cell.bind(&environment, &self.ranks, launch.cpus_per_task)?;
+        lines.iter().for_each(|line| self.say(line));
+        Ok(())
     }
 
     fn start_task(&mut self, local: usize) -> io::Result<()> {

@@ -2,61 +2,59 @@
 
 use std::io;
 
-use super::root::unless_missing;
-use super::{Controller, Group, Tree};
-use crate::confine::plan::{Limits, Plan};
+use super::group::unless_missing;
+use super::{Controller, Group, Tree, bpf};
+use crate::confine::plan::{CpuTime, Limits, Plan};
+
+/// The microseconds over which a quota is counted. It is the kernel's default.
+const PERIOD: u64 = 100_000;
 
 impl Tree {
     /// Gives the cgroups that the step's processes must enter. Steps of one job may run this at the
     /// same time, so each writes the job's limits before it relies on them.
     pub fn build(&self, plan: &Plan) -> io::Result<Vec<Group>> {
-        let (job_name, step_name) = (Self::job_name(plan.key.run), Self::step_name(plan.key));
-        let mut entrances = Vec::new();
-        if let Self::V2 { top, controllers } = self {
-            let (job, step) = (top.child(&job_name), top.child(&step_name));
-            job.make()?;
-            job.enable(&[Controller::Memory])?;
-            step.make()?;
-            step.write("memory.oom.group", 1)?;
-            for &controller in controllers {
-                self.limit(controller, &job, &plan.job)?;
-                self.limit(controller, &step, &plan.step)?;
-            }
-            return Ok(vec![step]);
+        if self.is_v2() { self.build_v2(plan) } else { self.build_v1(plan) }
+    }
+
+    fn build_v2(&self, plan: &Plan) -> io::Result<Vec<Group>> {
+        let step = self.main().child(&Self::step_name(plan.key));
+        let job = step.parent();
+        // A controller costs time for each cgroup that has it, so it is enabled on first need.
+        let needed = |by: &[&Limits]| -> Vec<Controller> {
+            let wanted = |c: Controller| c == Controller::Memory || by.iter().any(|l| l.needs(c));
+            Controller::ALL.into_iter().filter(|&c| wanted(c) && self.top(c).is_some()).collect()
+        };
+        self.main().enable(&needed(&[&plan.job, &plan.step]))?;
+        job.make()?;
+        job.enable(&needed(&[&plan.step]))?;
+        step.make()?;
+        step.write("memory.oom.group", 1)?;
+        for controller in Controller::ALL {
+            limit_v2(controller, &job, &plan.job)?;
+            limit_v2(controller, &step, &plan.step)?;
         }
+        Ok(vec![step])
+    }
+
+    fn build_v1(&self, plan: &Plan) -> io::Result<Vec<Group>> {
+        let mut entrances = Vec::new();
         for controller in Controller::ALL {
             let Some(top) = self.top(controller) else { continue };
             let for_step = controller == Controller::Memory || plan.step.needs(controller);
             if !for_step && !plan.job.needs(controller) {
                 continue;
             }
-            let mut group = top.child(&job_name);
+            let mut group = top.child(&Self::job_name(plan.key.run));
             group.make()?;
-            self.limit(controller, &group, &plan.job)?;
+            limit_v1(controller, &group, &plan.job)?;
             if for_step {
-                group = top.child(&step_name);
+                group = top.child(&Self::step_name(plan.key));
                 group.make()?;
-                self.limit(controller, &group, &plan.step)?;
+                limit_v1(controller, &group, &plan.step)?;
             }
             entrances.push(group);
         }
         Ok(entrances)
-    }
-
-    fn limit(&self, controller: Controller, group: &Group, limits: &Limits) -> io::Result<()> {
-        match (controller, limits) {
-            (Controller::Memory, Limits { memory: Some(memory), .. }) if self.is_v2() => {
-                group.write("memory.max", memory.bytes())
-            }
-            (Controller::Memory, Limits { memory: Some(memory), .. }) => {
-                group.write("memory.limit_in_bytes", memory.bytes())?;
-                unless_missing(group.write("memory.memsw.limit_in_bytes", memory.bytes()))
-            }
-            (Controller::Pids, Limits { processes: Some(most), .. }) => {
-                group.write("pids.max", most)
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Moves the calling process, which has one thread, into `group`.
@@ -66,12 +64,56 @@ impl Tree {
     }
 }
 
+fn limit_v2(controller: Controller, group: &Group, limits: &Limits) -> io::Result<()> {
+    match (controller, limits) {
+        (Controller::Memory, Limits { memory: Some(memory), .. }) => {
+            group.write("memory.max", memory.bytes())
+        }
+        (Controller::Cpu, Limits { cpu_time: Some(time), .. }) => match *time {
+            CpuTime::Quota(cpus) => group.write("cpu.max", u64::from(cpus) * PERIOD),
+            CpuTime::Weight(cpus) => group.write("cpu.weight", cpus.clamp(1, 1000) * 10),
+        },
+        (Controller::Devices, _) if limits.needs(controller) => {
+            bpf::forbid(group, &limits.forbidden)
+        }
+        _ => limit_either(controller, group, limits),
+    }
+}
+
+fn limit_v1(controller: Controller, group: &Group, limits: &Limits) -> io::Result<()> {
+    match (controller, limits) {
+        (Controller::Memory, Limits { memory: Some(memory), .. }) => {
+            group.write("memory.limit_in_bytes", memory.bytes())?;
+            unless_missing(group.write("memory.memsw.limit_in_bytes", memory.bytes()))
+        }
+        (Controller::Cpu, Limits { cpu_time: Some(time), .. }) => match *time {
+            CpuTime::Quota(cpus) => group.write("cpu.cfs_quota_us", u64::from(cpus) * PERIOD),
+            CpuTime::Weight(cpus) => group.write("cpu.shares", cpus.clamp(1, 2500) * 100),
+        },
+        (Controller::Devices, _) => limits.forbidden.iter().try_for_each(|device| {
+            group.write("devices.deny", format_args!("c {}:{} rwm", device.major, device.minor))
+        }),
+        _ => limit_either(controller, group, limits),
+    }
+}
+
+fn limit_either(controller: Controller, group: &Group, limits: &Limits) -> io::Result<()> {
+    match (controller, limits) {
+        (Controller::Pids, Limits { processes: Some(most), .. }) => group.write("pids.max", most),
+        (Controller::Cpuset, Limits { cpus: Some(cpus), .. }) => group.write("cpuset.cpus", cpus),
+        _ => Ok(()),
+    }
+}
+
 impl Limits {
-    fn needs(&self, controller: Controller) -> bool {
+    pub fn needs(&self, controller: Controller) -> bool {
         match controller {
             Controller::Memory => self.memory.is_some(),
             Controller::Pids => self.processes.is_some(),
-            _ => false,
+            Controller::Cpuset => self.cpus.is_some(),
+            Controller::Cpu => self.cpu_time.is_some(),
+            Controller::Devices => !self.forbidden.is_empty(),
+            Controller::Freezer => false,
         }
     }
 }

@@ -3,15 +3,11 @@
 use std::io;
 use std::time::Instant;
 
-use super::root::unless_missing;
+use super::group::unless_missing;
 use super::{Controller, Group, Tree};
 use crate::confine::processes::{catch_all, keep_trying, signal_each, unkillable};
 
 impl Tree {
-    pub fn can_freeze(&self) -> bool {
-        self.is_v2() || self.top(Controller::Freezer).is_some()
-    }
-
     pub fn freeze(&self, name: &str, frozen: bool) -> io::Result<()> {
         let members = self.main().child(name);
         let Some(freezer) = self.top(Controller::Freezer).map(|top| top.child(name)) else {

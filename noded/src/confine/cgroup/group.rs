@@ -6,8 +6,10 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
 
 use nix::unistd::Pid;
+use rota_common::text::join;
 use serde::{Deserialize, Serialize};
 
+use super::Controller;
 use crate::confine::processes;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,12 +50,7 @@ impl Group {
             self.children().iter().for_each(|child| drop(child.remove()));
             fs::remove_dir(&self.0)
         });
-        match removed {
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                Err(self.failed("remove the cgroup", &error))
-            }
-            _ => Ok(()),
-        }
+        unless_missing(removed).map_err(|error| self.failed("remove the cgroup", &error))
     }
 
     pub fn write(&self, file: &str, value: impl Display) -> io::Result<()> {
@@ -63,6 +60,17 @@ impl Group {
             .open(&path.0)
             .and_then(|mut file| file.write_all(value.as_bytes()));
         written.map_err(|error| path.failed(&format!("write {value} to"), &error))
+    }
+
+    /// On v2, lets the cgroups in this one use `controllers`.
+    pub fn enable(&self, controllers: &[Controller]) -> io::Result<()> {
+        let words = controllers.iter().map(|controller| format!("+{}", controller.name()));
+        self.write("cgroup.subtree_control", join(words, " "))
+    }
+
+    pub fn move_to_leaf(&self, name: &str, pid: Pid) -> io::Result<()> {
+        let leaf = self.child(name);
+        leaf.make().and_then(|()| leaf.write("cgroup.procs", pid))
     }
 
     /// Empty if it cannot be read.
@@ -99,7 +107,12 @@ impl Group {
         File::open(&self.0).ok().filter(|file| file.try_lock().is_ok())
     }
 
-    fn failed(&self, action: &str, error: &io::Error) -> io::Error {
+    pub fn failed(&self, action: &str, error: &io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot {action} {}: {error}", self.0.display()))
     }
+}
+
+/// For a cgroup that may be gone, or a file that kernels without the feature lack.
+pub fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

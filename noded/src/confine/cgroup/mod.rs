@@ -4,12 +4,14 @@
 //! hierarchy of its own, and each cgroup costs time at launch, so a step gets cgroups only in those
 //! that it needs. The memory controller's always lists its processes.
 
+mod bpf;
 mod build;
 mod control;
 mod group;
 mod mounts;
 mod root;
 mod statistics;
+mod systemd;
 
 use std::collections::BTreeMap;
 
@@ -38,7 +40,7 @@ impl Controller {
     const ALL: [Self; 6] =
         [Self::Memory, Self::Pids, Self::Cpuset, Self::Cpu, Self::Devices, Self::Freezer];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Memory => "memory",
             Self::Pids => "pids",
@@ -73,6 +75,14 @@ impl Tree {
             Self::V2 { top, controllers } => controllers.contains(&controller).then_some(top),
             Self::V1 { memory, .. } if controller == Controller::Memory => Some(memory),
             Self::V1 { others, .. } => others.get(&controller),
+        }
+    }
+
+    pub fn enforces(&self, controller: Controller) -> bool {
+        match controller {
+            Controller::Freezer if self.is_v2() => true,
+            Controller::Devices if self.is_v2() => nix::unistd::geteuid().is_root(),
+            _ => self.top(controller).is_some(),
         }
     }
 

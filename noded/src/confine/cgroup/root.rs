@@ -1,7 +1,8 @@
 //! Making a node's tree, finding it again, and sweeping away those of dead nodes.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -10,103 +11,132 @@ use rota_common::id::Token;
 use rota_common::wire::frame;
 use serde::{Deserialize, Serialize};
 
-use super::{Controller, Group, Tree, mounts};
-use crate::confine::processes::keep_trying;
+use super::group::unless_missing;
+use super::{Controller, Group, Tree, mounts, systemd};
+use crate::confine::processes::{keep_trying, signal_each};
 
-const RECORD: &str = "confine.root";
 const PREFIX: &str = "rota-";
 
 /// One instance of a node, as its spool records it.
 #[derive(Serialize, Deserialize)]
 pub struct Root {
+    /// Of the tree's top, and of its scope.
     pub name: String,
     /// Or why there is none.
     pub tree: Result<Tree, String>,
+    in_scope: bool,
 }
 
 impl Root {
     /// The files are locks that mark the tree as in use.
-    pub fn open(spool: &Path) -> io::Result<(Self, Vec<File>)> {
-        let record = spool.join(RECORD);
-        let earlier: Option<Self> = fs::read(&record).and_then(|bytes| frame::decode(&bytes)).ok();
-        if let Some(Self { name, tree: Ok(tree) }) = &earlier
-            && tree.main().0.exists()
-            && let Ok(locks) = tree.claim()
-        {
-            return Ok((Self { name: name.clone(), tree: Ok(tree.clone()) }, locks));
+    pub fn open(record: &Path) -> io::Result<(Self, Vec<File>)> {
+        let mut name = format!("{PREFIX}{:016x}", Token::random().0);
+        if let Some(earlier) = Self::recorded(record) {
+            match &earlier.tree {
+                // Its processes bear the name.
+                Err(_) => name = earlier.name,
+                Ok(tree) if tree.main().0.exists() => {
+                    return tree.claim().map(|locks| (earlier, locks));
+                }
+                Ok(_) => {}
+            }
         }
-        let name =
-            earlier.map_or_else(|| format!("{PREFIX}{:016x}", Token::random().0), |e| e.name);
-        let (tree, locks) = match Self::plant(&name) {
+        let in_scope = systemd::is_running();
+        let planted = match in_scope {
+            true => systemd::with_scope(&name, |scope| scope.plant(&name)),
+            false => mounts::place_of(getpid()).and_then(|own| own.plant(&name)),
+        };
+        let (tree, locks) = match planted {
             Ok((tree, locks)) => (Ok(tree), locks),
             Err(reason) => (Err(reason), Vec::new()),
         };
-        let root = Self { name, tree };
+        let root = Self { name, tree, in_scope };
         fs::write(record, frame::encode(&root))?;
+        if let Some(scope) = root.scope() {
+            sweep_scopes(&scope.parent());
+        }
         Ok((root, locks))
     }
 
-    fn plant(name: &str) -> Result<(Tree, Vec<File>), String> {
-        let place = mounts::place_of(getpid())?;
-        let tree = place.child(name);
-        let locks = place.hand_down().and_then(|()| tree.claim()).map_err(|error| {
-            tree.tops().for_each(|top| drop(top.remove()));
-            error.to_string()
-        })?;
-        place.sweep();
-        Ok((tree, locks))
+    pub fn recorded(record: &Path) -> Option<Self> {
+        fs::read(record).and_then(|bytes| frame::decode(&bytes)).ok()
     }
 
-    pub fn adopt(&self, _spawner: Pid) -> io::Result<()> {
-        Ok(())
+    pub fn adopt(&self, spawner: Pid) -> io::Result<()> {
+        match &self.tree {
+            Ok(tree) if self.in_scope => systemd::attach(&self.name, tree, spawner),
+            _ => Ok(()),
+        }
     }
 
-    pub fn remove(&self, spool: &Path) -> io::Result<()> {
+    pub fn remove(&self) -> io::Result<()> {
         if let Ok(tree) = &self.tree {
             tree.destroy("", Instant::now() + Duration::from_secs(10))?;
         }
-        fs::remove_file(spool.join(RECORD))
+        self.scope().iter().for_each(end_scope);
+        Ok(())
+    }
+
+    fn scope(&self) -> Option<Group> {
+        self.tree.as_ref().ok().filter(|_| self.in_scope).map(|tree| tree.main().parent())
     }
 }
 
 impl Tree {
+    /// Makes a node's tree here.
+    fn plant(&self, name: &str) -> Result<(Self, Vec<File>), String> {
+        let tree = self.child(name);
+        let locks = self.hand_down().and_then(|()| tree.claim()).map_err(|error| {
+            tree.tops().for_each(|top| drop(top.remove()));
+            error.to_string()
+        })?;
+        self.sweep();
+        Ok((tree, locks))
+    }
+
+    /// On v2, lets the cgroups below use every controller, which needs this one to hold no process.
+    fn hand_down(&self) -> io::Result<()> {
+        let Self::V2 { top, controllers } = self else { return Ok(()) };
+        if top.processes() == [getpid()] {
+            top.move_to_leaf("daemon", getpid())?;
+        }
+        top.enable(controllers)
+    }
+
     /// Makes the tops, locks them, and sets what all jobs inherit.
     fn claim(&self) -> io::Result<Vec<File>> {
         let locks = self.tops().map(claim).collect::<io::Result<_>>()?;
-        self.hand_down()?;
         let main = self.main();
         if self.is_v2() {
+            main.enable(&[Controller::Memory])?;
             unless_missing(main.write("memory.swap.max", 0))?;
-        } else {
-            main.write("memory.swappiness", 0)?;
-            if main.number("memory.use_hierarchy") == Some(0) {
-                main.write("memory.use_hierarchy", 1)?;
+            return Ok(locks);
+        }
+        main.write("memory.swappiness", 0)?;
+        if main.number("memory.use_hierarchy") == Some(0) {
+            main.write("memory.use_hierarchy", 1)?;
+        }
+        if let Some(cpuset) = self.top(Controller::Cpuset) {
+            for file in ["cpuset.cpus", "cpuset.mems"] {
+                cpuset.write(file, cpuset.parent().read(file).trim())?;
             }
-            if let Some(cpuset) = self.top(Controller::Cpuset) {
-                for file in ["cpuset.cpus", "cpuset.mems"] {
-                    cpuset.write(file, cpuset.parent().read(file).trim())?;
-                }
-                cpuset.write("cgroup.clone_children", 1)?;
-            }
+            cpuset.write("cgroup.clone_children", 1)?;
         }
         Ok(locks)
-    }
-
-    /// On v2, lets the cgroups below use the controllers that every job needs.
-    fn hand_down(&self) -> io::Result<()> {
-        let Self::V2 { top, controllers } = self else { return Ok(()) };
-        top.enable(controllers)
     }
 
     /// Removes the trees here that no daemon and no supervisor holds.
     fn sweep(&self) {
         for top in self.tops() {
-            for stale in top.children().iter().filter(|child| is_root(child)) {
-                let Some(_lock) = stale.seize() else { continue };
+            for stale in top.children() {
+                let Some((name, _lock)) =
+                    instance(&stale, "").and_then(|name| Some((name, stale.seize()?)))
+                else {
+                    continue;
+                };
                 // Supervisors lock only the main hierarchy, so elsewhere processes may have an owner.
                 if top == self.main() {
-                    let name = stale.0.file_name().unwrap_or_default().to_string_lossy();
-                    drop(self.destroy(&name, Instant::now() + Duration::from_millis(200)));
+                    drop(self.destroy(name, Instant::now() + Duration::from_millis(200)));
                 } else if stale.all_processes().is_empty() {
                     drop(stale.remove());
                 }
@@ -115,30 +145,40 @@ impl Tree {
     }
 }
 
-impl Group {
-    /// On v2, lets the cgroups in this one use `controllers`.
-    pub(super) fn enable(&self, controllers: &[Controller]) -> io::Result<()> {
-        let words: Vec<String> = controllers.iter().map(|c| format!("+{}", c.name())).collect();
-        self.write("cgroup.subtree_control", words.join(" "))
+/// Ends the scopes in `slice` whose trees no daemon and no supervisor holds.
+fn sweep_scopes(slice: &Group) {
+    for scope in slice.children() {
+        if let Some(name) = instance(&scope, ".scope")
+            && scope.child(systemd::SUPERVISORS).0.exists()
+            && let Some(_lock) = scope.child(name).seize()
+        {
+            end_scope(&scope);
+        }
     }
+}
+
+/// systemd removes a scope once it is empty.
+fn end_scope(scope: &Group) {
+    signal_each(&scope.all_processes(), libc::SIGKILL);
 }
 
 /// Another daemon's sweep may remove the folder between its making and its locking.
 fn claim(top: &Group) -> io::Result<File> {
-    top.make()?;
+    let make = || {
+        // Whoever can open it can lock it. Jobs can still read their limits below it.
+        drop(DirBuilder::new().mode(0o711).create(&top.0));
+        top.make()
+    };
+    make()?;
     keep_trying(Instant::now() + Duration::from_secs(2), || {
-        let before = top.make().and_then(|()| top.share())?;
-        fs::metadata(&top.0).map(|_| before)
+        let lock = make().and_then(|()| top.share())?;
+        fs::metadata(&top.0).map(|_| lock)
     })
 }
 
-fn is_root(group: &Group) -> bool {
-    let random = group.0.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
-    random.is_some_and(|hex| hex.len() == 16 && hex.bytes().all(|b| b.is_ascii_hexdigit()))
-}
-
-/// For a file that kernels without the feature lack.
-pub(super) fn unless_missing(result: io::Result<()>) -> io::Result<()> {
-    result
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+/// The name of the node instance that `group` belongs to, if it is one's.
+fn instance<'g>(group: &'g Group, suffix: &str) -> Option<&'g str> {
+    let name = group.0.file_name()?.to_str()?.strip_suffix(suffix)?;
+    let random = name.strip_prefix(PREFIX)?;
+    (random.len() == 16 && random.bytes().all(|b| b.is_ascii_hexdigit())).then_some(name)
 }

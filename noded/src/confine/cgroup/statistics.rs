@@ -2,7 +2,7 @@
 
 use rota_common::value::Span;
 
-use super::Tree;
+use super::{Controller, Tree};
 use crate::hardware::figure;
 
 /// In bytes.
@@ -42,6 +42,14 @@ impl Tree {
     pub fn memory_peak(&self, name: &str) -> Option<u64> {
         let file = if self.is_v2() { "memory.peak" } else { "memory.max_usage_in_bytes" };
         self.main().child(name).number(file)
+    }
+
+    /// How long the cgroup's own quota has kept it waiting.
+    pub fn throttled(&self, name: &str) -> Span {
+        let stat = self.top(Controller::Cpu).map(|top| top.child(name).read("cpu.stat"));
+        let (key, in_millisecond) =
+            if self.is_v2() { ("throttled_usec", 1000) } else { ("throttled_time", 1_000_000) };
+        Span(figure(&stat.unwrap_or_default(), key) / in_millisecond)
     }
 
     /// User and system time. On v1 that would take one more cgroup for each step.

@@ -32,7 +32,7 @@ impl Child<'_> {
         let here = OnNode {
             launch: &self.assignment.launch,
             ranks: self.ranks,
-            unhidden_gpus: None,
+            unhidden_gpus: self.cell.unhidden_gpus(),
             thread_variables: self.assignment.thread_variables,
         };
         environment.add_step(&here);
@@ -44,12 +44,7 @@ impl Child<'_> {
             environment.set_bytes("PWD", folder);
         }
         self.assignment.site.add_to(&mut environment);
-        for (name, value) in self.cell.environment() {
-            match value {
-                Some(value) => environment.set_bytes(name, value),
-                None => environment.unset(name),
-            }
-        }
+        self.cell.amend(&mut environment, local);
         environment
     }
 

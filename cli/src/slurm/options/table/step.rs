@@ -1,6 +1,7 @@
 //! What only `srun` has.
 
 use rota_common::Bytes;
+use rota_common::value::CpuBinding;
 
 use crate::slurm::options::Options;
 use crate::slurm::options::row::*;
@@ -79,7 +80,7 @@ pub const ROWS: &[Row] = &[
         ' ',
         &["cpu-bind", "cpu_bind"],
         "HOW",
-        "none: a node's tasks share the step's CPUs (always so)",
+        "[verbose,]none, threads, cores, sockets, ldoms, map_cpu:LIST or mask_cpu:LIST",
         cpu_bind,
     )
     .only(SRUN)
@@ -111,15 +112,7 @@ fn program(value: Value<'_>) -> Option<Bytes> {
 }
 
 fn cpu_bind(options: &mut Options, value: Value<'_>) -> Outcome {
-    const KINDS: [&str; 7] = ["rank", "thread", "core", "socket", "ldom", "map_", "mask_"];
-    let text = value.lower();
-    let mut words = text.split(',').filter(|word| !["q", "quiet", "no", "none"].contains(word));
-    match words.find(|word| !["v", "verbose"].contains(word)) {
-        Some(word) if !KINDS.iter().any(|kind| word.starts_with(kind)) => {
-            return Err(value.is_not("a CPU binding, such as none, cores or map_cpu:LIST"));
-        }
-        None if !text.contains('v') => {}
-        _ => options.warn(format!("{text} has no effect: a node's tasks share the step's CPUs")),
-    }
+    value.parse::<CpuBinding>()?;
+    options.passed_on.set_bytes("SLURM_CPU_BIND", value.0);
     Ok(())
 }

@@ -1,0 +1,57 @@
+//! Which GPUs' device files a step may not open.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io, slice};
+
+use nix::sys::stat::{major, minor};
+use rota_common::config::Seat;
+use rota_common::wire::node::NodeSettings;
+use serde::{Deserialize, Serialize};
+
+use crate::hardware::GPUS;
+
+/// A character device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Device {
+    pub major: u32,
+    pub minor: u32,
+}
+
+/// The files of each of the node's GPUs. Empty if they have none, and are only counted.
+pub fn gpu_files(settings: &NodeSettings) -> Vec<&[PathBuf]> {
+    let containment = &settings.containment;
+    if !containment.gpu_files.is_empty() {
+        return containment.gpu_files.iter().map(slice::from_ref).collect();
+    }
+    let gpus = settings.hardware.gres.iter().filter(|gres| gres.is_gpu());
+    let declared: u64 = gpus.map(|gres| gres.count).sum();
+    // Nodes that share a host all detect the same GPUs, which are then none's own.
+    if declared == 0 || containment.seat != Seat::Alone || declared > GPUS.len() as u64 {
+        return Vec::new();
+    }
+    GPUS.iter().map(|gpu| gpu.files.as_slice()).collect()
+}
+
+/// Those of all GPUs but `own`. It fails if any GPU's file is missing.
+pub fn forbidden(files: &[&[PathBuf]], own: &[u32]) -> io::Result<Vec<Device>> {
+    let (mut allowed, mut others) = (Vec::new(), Vec::new());
+    for (gpu, files) in (0..).zip(files) {
+        for file in *files {
+            if own.contains(&gpu) { &mut allowed } else { &mut others }.push(device(file)?);
+        }
+    }
+    others.retain(|device| !allowed.contains(device));
+    Ok(others)
+}
+
+fn device(file: &Path) -> io::Result<Device> {
+    let unusable = |why: &dyn std::fmt::Display| {
+        io::Error::other(format!("cannot use the GPU file {}: {why}", file.display()))
+    };
+    let found = fs::metadata(file).map_err(|error| unusable(&error))?;
+    if !found.file_type().is_char_device() {
+        return Err(unusable(&"it is not a character device"));
+    }
+    Ok(Device { major: major(found.rdev()) as u32, minor: minor(found.rdev()) as u32 })
+}

@@ -1,0 +1,130 @@
+//! What each run and step holds on this node, kept in the spool for the daemon's next start.
+//!
+//! An entry is a symbolic link, `JOB.ATTEMPT[.STEP]` to `CPUS:SCRATCH`: one system call makes it,
+//! and it is never half written. What holds nothing has none.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use bstr::ByteSlice;
+use rota_common::id::{JobId, RunId, StepId, StepKey};
+use rota_common::value::Indices;
+
+/// A run itself, or one of its steps.
+pub type Holder = (RunId, Option<StepId>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Holding {
+    pub cpus: Indices,
+    pub scratch: Option<PathBuf>,
+}
+
+pub struct Ledger {
+    folder: PathBuf,
+    entries: BTreeMap<Holder, Holding>,
+}
+
+impl Ledger {
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        fs::create_dir_all(&folder)?;
+        let entries = fs::read_dir(&folder)?.flatten().filter_map(|e| read(&e.path())).collect();
+        Ok(Self { folder, entries })
+    }
+
+    pub fn get(&self, holder: Holder) -> Option<&Holding> {
+        self.entries.get(&holder)
+    }
+
+    pub fn runs(&self) -> Vec<RunId> {
+        self.entries.keys().filter(|(_, step)| step.is_none()).map(|&(run, _)| run).collect()
+    }
+
+    /// For each CPU, the sum of its holders' weights.
+    pub fn loads(&self, weight: impl Fn(Holder) -> u32) -> HashMap<u32, u32> {
+        let mut loads = HashMap::new();
+        for (&holder, holding) in &self.entries {
+            let weight = weight(holder);
+            for cpu in holding.cpus.iter().filter(|_| weight > 0) {
+                *loads.entry(cpu).or_default() += weight;
+            }
+        }
+        loads
+    }
+
+    pub fn record(&mut self, holder: Holder, holding: &Holding) -> io::Result<()> {
+        if *holding == Holding::default() {
+            return Ok(());
+        }
+        let (path, mut target) = (self.path(holder), OsString::from(format!("{}:", holding.cpus)));
+        target.push(holding.scratch.as_deref().unwrap_or(Path::new("")));
+        std::os::unix::fs::symlink(target, &path).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+        })?;
+        self.entries.insert(holder, holding.clone());
+        Ok(())
+    }
+
+    pub fn forget_step(&mut self, key: StepKey) {
+        let holder = (key.run, Some(key.step));
+        if self.entries.remove(&holder).is_some() {
+            drop(fs::remove_file(self.path(holder)));
+        }
+    }
+
+    /// Frees the run's CPUs. Its entry stays on disk until the caller removes the file it gets.
+    pub fn take_run(&mut self, run: RunId) -> Option<(Holding, PathBuf)> {
+        let later = self.entries.range((run, None)..).map(|(&holder, _)| holder);
+        let steps = later.take_while(|holder| holder.0 == run).filter_map(|(_, step)| step);
+        for step in steps.collect::<Vec<_>>() {
+            self.forget_step(StepKey { run, step });
+        }
+        Some((self.entries.remove(&(run, None))?, self.path((run, None))))
+    }
+
+    fn path(&self, (run, step): Holder) -> PathBuf {
+        let step = step.map(|step| format!(".{step}")).unwrap_or_default();
+        self.folder.join(format!("{}.{}{step}", run.job, run.attempt))
+    }
+}
+
+fn read(path: &Path) -> Option<(Holder, Holding)> {
+    let mut parts = path.file_name()?.to_str()?.split('.');
+    let job: JobId = parts.next()?.parse().ok()?;
+    let run = RunId { job, attempt: parts.next()?.parse().ok()? };
+    let step = parts.next().map(str::parse).transpose().ok()?;
+    let target = fs::read_link(path).ok()?;
+    let (cpus, scratch) = target.as_os_str().as_bytes().split_once_str(":")?;
+    let holding = Holding {
+        cpus: cpus.to_str().ok()?.parse().unwrap_or_default(),
+        scratch: (!scratch.is_empty()).then(|| OsStr::from_bytes(scratch).into()),
+    };
+    Some(((run, step), holding))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holdings_outlast_the_daemon_and_go_with_their_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Ledger::open(folder.path().into()).unwrap();
+        let [one, two] = [1, 2].map(|id| RunId { job: JobId(id), attempt: 0 });
+        let pinned = Holding { cpus: "0-2,5".parse().unwrap(), scratch: None };
+        let scratch = Holding { scratch: Some("/a:b".into()), ..Holding::default() };
+        let mut ledger = open();
+        ledger.record((one, None), &pinned).unwrap();
+        ledger.record((one, Some(StepId::Numbered(3))), &pinned).unwrap();
+        ledger.record((two, None), &scratch).unwrap();
+
+        let mut ledger = open();
+        assert_eq!(ledger.loads(|_| 1)[&5], 2);
+        let (held, entry) = ledger.take_run(one).unwrap();
+        assert_eq!(held, pinned);
+        fs::remove_file(entry).unwrap();
+        assert_eq!(open().entries, [((two, None), scratch)].into());
+    }
+}

@@ -1,0 +1,48 @@
+//! Which limit an out-of-memory kill was for, and what to tell the user.
+
+use rota_common::value::Memory;
+
+use super::cgroup::Tree;
+use super::plan::Plan;
+
+/// The charge that fails may be a huge page, so the peak can stay a little under the limit.
+const SLACK: u64 = 4 << 20;
+
+/// The kernel has killed one of the step's processes for want of memory.
+#[derive(Clone, Debug)]
+pub struct OutOfMemory {
+    /// For [`Cause::OutOfMemory`](rota_common::job::Cause::OutOfMemory).
+    pub limit: Memory,
+    /// A line for the step's error output, with no prefix and no newline.
+    pub message: String,
+}
+
+impl OutOfMemory {
+    pub(super) fn explain(plan: &Plan) -> Self {
+        let Plan { key, node, tree, .. } = plan;
+        let job = key.run.job;
+        let suspects = [
+            (plan.step.memory, Tree::step_name(*key), format!("step {key}"), "srun --mem"),
+            (plan.job.memory, Tree::job_name(key.run), format!("job {job}"), "--mem"),
+        ];
+        for (limit, name, who, option) in suspects {
+            let peak = tree.as_ref().and_then(|tree| tree.memory_peak(&name));
+            if let Some(limit) = limit
+                && peak.is_none_or(|peak| peak + SLACK >= limit.bytes())
+            {
+                let message = format!(
+                    "{who} ran out of memory on {node}: it needed more than its limit of {limit}. \
+                     Ask for more, as with {option}={}.",
+                    limit.times(2u32)
+                );
+                return Self { limit, message };
+            }
+        }
+        let limit = plan.job.memory.unwrap_or_default();
+        let message = format!(
+            "node {node} itself ran out of memory, and job {job} was killed before it reached its \
+             limit of {limit}. The node's `memory` in the config is more than it can give."
+        );
+        Self { limit, message }
+    }
+}
