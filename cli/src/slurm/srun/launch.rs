@@ -41,6 +41,9 @@ impl Launch {
         }
         let mut exported = options.exported(environment.clone());
         exported.add_request(options.resources());
+        if let Some(kind) = &options.step.mpi {
+            exported.set("SLURM_MPI_TYPE", kind);
+        }
         let spec = &options.submission.spec;
         if !spec.name.is_empty() {
             exported.set("SLURM_JOB_NAME", &spec.name);
@@ -54,6 +57,7 @@ impl Launch {
             pty: wants_terminal(options)?.then(step::window_size),
             task_prolog: options.step.task_prolog.clone(),
             task_epilog: options.step.task_epilog.clone(),
+            mpi: super::mpi::offer(options)?,
             ..Start::default()
         };
         Ok(Self { start, programs, environment })

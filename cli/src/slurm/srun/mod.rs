@@ -1,11 +1,13 @@
 //! `srun`: runs a program as a step, in the surrounding job or in a job of its own.
 
 mod launch;
+mod mpi;
 mod programs;
 mod shape;
 mod streams;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -52,6 +54,10 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
 }
 
 fn run(mut options: Options, environment: Environment) -> Result<u8> {
+    if options.step.mpi.as_deref() == Some("list") {
+        io::stdout().write_all(mpi::LIST.as_bytes())?;
+        return Ok(0);
+    }
     if options.test_only {
         report::note(submit::trial(&mut Client::new()?, new_job(&options)?)?);
         return Ok(0);
