@@ -22,3 +22,10 @@ pub type Main = fn(Vec<OsString>) -> anyhow::Result<u8>;
 pub fn commands() -> impl Iterator<Item = &'static (&'static str, Main)> {
     slurm::COMMANDS.iter()
 }
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,5 +1,6 @@
 //! Rota's own commands.
 
+mod check;
 mod keygen;
 mod link;
 
@@ -15,6 +16,7 @@ use crate::commands;
 #[derive(Parser)]
 #[command(name = "rota", version)]
 enum Command {
+    Check(check::Arguments),
     Keygen(keygen::Arguments),
     Link(link::Arguments),
 }
@@ -22,6 +24,7 @@ enum Command {
 /// Takes the whole command line.
 pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     match parse(arguments).unwrap_or_else(|error| error.exit()) {
+        Command::Check(arguments) => return check::run(arguments),
         Command::Keygen(arguments) => keygen::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
     }

@@ -1,7 +1,6 @@
 //! Job scripts as people save them. Nothing here knows what a directive means.
 
 mod directives;
-mod encoding;
 mod late;
 #[cfg(test)]
 mod tests;
@@ -16,7 +15,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
 pub use directives::{Directive, Directives};
-use rota_common::Bytes;
+use rota_common::{Bytes, saved};
 pub use words::dash_hint;
 
 /// The largest script that is taken, in bytes.
@@ -36,12 +35,12 @@ impl Script {
 
     /// Stops at [`LARGEST`], so an endless input is refused too.
     pub fn read(input: impl Read) -> Result<Self> {
-        let mut saved = Vec::with_capacity(8192);
-        input.take(LARGEST as u64 + 1).read_to_end(&mut saved)?;
-        if saved.len() > LARGEST {
+        let mut bytes = Vec::with_capacity(8192);
+        input.take(LARGEST as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes.len() > LARGEST {
             bail!("the script is larger than 4 MiB; keep data in a file that the script reads");
         }
-        let text = encoding::clean(saved)?;
+        let text = saved::clean(bytes)?;
         if text.trim_ascii().is_empty() {
             bail!("Batch script is empty");
         } else if text.contains(&0) {
@@ -77,7 +76,7 @@ impl Script {
             let program = unindented(line).strip_prefix(b"#!").map(unindented)?;
             // Further down, some sites write their comments as `#! text`.
             let is_program = program.starts_with(b"/") || (number == 1 && !program.is_empty());
-            is_program.then(|| (number, encoding::plain_spaces(unindented(line)).into()))
+            is_program.then(|| (number, saved::plain_spaces(unindented(line)).into()))
         })
     }
 
@@ -97,7 +96,6 @@ fn is_command(line: &[u8]) -> bool {
 }
 
 fn unindented(line: &[u8]) -> &[u8] {
-    let text =
-        line.char_indices().find(|&(start, end, c)| !encoding::is_blank(c, &line[start..end]));
+    let text = line.char_indices().find(|&(start, end, c)| !saved::is_blank(c, &line[start..end]));
     &line[text.map_or(line.len(), |(start, ..)| start)..]
 }

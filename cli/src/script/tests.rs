@@ -1,7 +1,6 @@
 use std::io;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
@@ -94,7 +93,7 @@ fn another_jobs_directives_are_not_late() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn quoted_words_come_back_whole(words in prop::collection::vec("[ -~]{0,8}", 1..5)) {

@@ -2,8 +2,7 @@
 
 use bstr::ByteSlice;
 use rota_common::Bytes;
-
-use super::encoding::plain_spaces;
+use rota_common::saved::plain_spaces;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Words {

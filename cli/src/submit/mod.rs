@@ -1,6 +1,7 @@
 //! What every front end does to hand in a job, whatever its options look like.
 
 mod context;
+mod summary;
 
 use std::env;
 use std::ffi::OsStr;
@@ -14,6 +15,7 @@ use rota_common::Bytes;
 use rota_common::id::JobId;
 use rota_common::job::{Cause, Exit, JobSpec, JobState};
 use rota_common::wire::request::{Command, Query, Reply, Request, Submission, Trial};
+pub use summary::summary;
 
 use crate::client::{Client, unexpected};
 use crate::report;

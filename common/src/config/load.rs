@@ -7,10 +7,10 @@ use std::{env, fs, io};
 use serde::Deserialize;
 
 use super::{Config, NodeConfig, SOCKET};
-use crate::Name;
 use crate::cluster::PartitionSettings;
 use crate::text::nearest;
 use crate::value::{Indices, Span};
+use crate::{Name, saved};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}{}: {message}", path.display(), line.map_or(String::new(), |line| format!(", line {line}")))]
@@ -52,7 +52,11 @@ pub fn command_socket() -> Result<PathBuf, ConfigError> {
 
 /// Comments may be in any encoding.
 fn read(path: &Path) -> io::Result<String> {
-    fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    let mut text = saved::clean(fs::read(path)?)?;
+    if !text.is_ascii() {
+        text = saved::plain_spaces(&text);
+    }
+    Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> ConfigError {

@@ -33,8 +33,7 @@ pub fn help(tool: Tool) -> String {
     let mut text = format!("Usage: {tool} [OPTION]... {operands}\n{about}\n");
     for (title, rows) in TOPICS {
         let rows = rows.iter().filter(|row| row.tools.contains(&tool));
-        let mut rows =
-            rows.filter(|row| !matches!(row.effect, Effect::None | Effect::Refused)).peekable();
+        let mut rows = rows.filter(|row| row.works()).peekable();
         if rows.peek().is_some() {
             let _ = writeln!(text, "\n{title}:");
         }
@@ -55,7 +54,6 @@ pub fn help(tool: Tool) -> String {
 }
 
 pub fn usage(tool: Tool) -> String {
-    let working =
-        table::rows(tool).filter(|row| !matches!(row.effect, Effect::None | Effect::Refused));
+    let working = table::rows(tool).filter(|row| row.works());
     usage::synopsis(working.map(|row| &row.syntax), about(tool)[0])
 }

@@ -4,6 +4,8 @@
 //! yields [`Setting`]s, which are applied to one [`Options`] from the weakest to the strongest.
 
 mod help;
+#[cfg(test)]
+mod manual;
 mod row;
 mod settle;
 mod source;
@@ -181,6 +183,11 @@ impl Options {
     /// Where the option with this long name was last given. A surrounding job's values are not.
     pub fn origin(&self, long: &str) -> Option<Origin> {
         self.last(long).map(|setting| setting.origin)
+    }
+
+    /// The value that was last given to the option with this long name.
+    pub fn value(&self, long: &str) -> Option<&Bytes> {
+        self.last(long)?.value.as_ref()
     }
 
     pub fn resources(&self) -> &Resources {

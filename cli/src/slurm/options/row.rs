@@ -98,6 +98,10 @@ pub fn set<T>(field: &mut T, value: impl Into<T>) -> Outcome {
 }
 
 impl Row {
+    pub fn works(&self) -> bool {
+        !matches!(self.effect, Effect::None | Effect::Refused)
+    }
+
     pub const fn only(mut self, tools: &'static [Tool]) -> Self {
         self.tools = tools;
         self

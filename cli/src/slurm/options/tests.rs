@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 
+use proptest::prelude::*;
 use rota_common::job::{MailEvent, MemoryRequest, NodeCount, Per};
 use rota_common::value::Memory;
 
@@ -108,4 +109,34 @@ fn an_arbitrary_distribution_takes_its_ranks_from_the_node_list() {
     let options = parse(Tool::Srun, "", "-m arbitrary -w b,a,b true").unwrap();
     assert_eq!(options.step.distribution, Distribution::Arbitrary("b,a,b".parse().unwrap()));
     assert_eq!((options.resources().tasks, options.resources().include.len()), (Some(3), 2));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_value_is_taken_or_refused_by_the_options_name(
+        value in "(0|7|4294967295|99999999999999999999|[-:,=*@%+.é\\[\\]()&|]|gpu|plane|now|B|ALL|k){0,6}",
+    ) {
+        for &tool in row::ALL {
+            for row in table::rows(tool) {
+                let mut options = Options { syntax_only: true, ..Options::new(tool) };
+                let setting = Setting { row, value: Some(value.as_str().into()), origin: Origin::CommandLine };
+                if let Err(error) = options.apply(setting) {
+                    prop_assert!(error.message.starts_with(&row.syntax.name()), "{error}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn an_export_list_sets_what_it_names(
+        pairs in prop::collection::btree_map("V[A-Z_]{1,3}", "[a-z=, ']{0,6}", 1..5),
+    ) {
+        let list = pairs.iter().map(|(name, value)| format!("{name}=\"{value}\""));
+        let mut export = Export::default();
+        export.add_list(rota_common::text::join(list, ",").as_bytes()).unwrap();
+        let block: String = pairs.iter().map(|(name, value)| format!("{name}={value}\0")).collect();
+        prop_assert_eq!(export.select(Environment::default()).to_block(), block);
+    }
 }

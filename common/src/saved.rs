@@ -1,10 +1,11 @@
-//! What editors and web pages do to a text without showing it.
+//! What editors and web pages do to a script or a config file without showing it.
 
-use anyhow::{Result, anyhow};
+use std::io;
+
 use bstr::ByteSlice;
 
 /// Takes off a byte order mark, turns UTF-16 into UTF-8, and ends lines as Unix does.
-pub fn clean(saved: Vec<u8>) -> Result<Vec<u8>> {
+pub fn clean(saved: Vec<u8>) -> io::Result<Vec<u8>> {
     let text = match saved.as_slice() {
         [0xEF, 0xBB, 0xBF, rest @ ..] => rest.to_vec(),
         [0xFF, 0xFE, rest @ ..] => from_utf16(rest, u16::from_le_bytes)?,
@@ -21,14 +22,14 @@ pub fn clean(saved: Vec<u8>) -> Result<Vec<u8>> {
     Ok(bstr::join("\n", lines))
 }
 
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>> {
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> io::Result<Vec<u8>> {
     let (pairs, rest) = bytes.as_chunks();
     let text: Result<String, _> =
         char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect();
     let whole = text.ok().filter(|_| rest.is_empty());
     whole
         .map(String::into_bytes)
-        .ok_or_else(|| anyhow!("the script is broken UTF-16; save it as UTF-8"))
+        .ok_or_else(|| io::Error::other("its UTF-16 is broken; save it as UTF-8"))
 }
 
 /// White space of any kind. `bytes` tell Latin-1's non-breaking space from other bytes that are not UTF-8.
