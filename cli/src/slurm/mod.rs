@@ -1,10 +1,12 @@
 //! Slurm's commands.
 
 mod interactive;
+mod operand;
 pub mod options;
 mod salloc;
 pub mod sbatch;
 mod sbcast;
+mod scancel;
 mod srun;
 
 use crate::Main;
@@ -13,6 +15,7 @@ pub const COMMANDS: &[(&str, Main)] = &[
     ("salloc", salloc::main),
     ("sbatch", sbatch::main),
     ("sbcast", sbcast::main),
+    ("scancel", scancel::main),
     ("srun", srun::main),
 ];
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, Exit, Hold, JobSpec, JobState, PatternValues, Reason, Share};
 use crate::Name;
-use crate::id::{BlobId, JobId, RunId};
+use crate::id::{BlobId, JobId, JobRef, RunId};
 use crate::value::{Dependency, HostList, Indices, Span, TimeLimit, Timestamp};
 
 #[serde_with::skip_serializing_none]
@@ -127,6 +127,13 @@ impl Job {
             (Some(array), Some(task)) => format!("{}_{task}", array.id),
             _ => self.id.to_string(),
         }
+    }
+
+    /// Names this record, and no other task of its array.
+    pub fn reference(&self) -> JobRef {
+        let Some(array) = self.array else { return self.id.into() };
+        let tasks = self.folded.as_deref().cloned().or(array.index.map(Indices::one));
+        JobRef { id: array.id, tasks }
     }
 
     /// `3` or `4-9%2`.

@@ -28,7 +28,7 @@ use rota_common::wire::request::Submission;
 use row::Effect;
 pub use row::Tool;
 pub use source::{CommandLine, Origin, Setting};
-pub use table::NO_HETEROGENEOUS_JOBS;
+pub use table::{NO_HETEROGENEOUS_JOBS, host_file, mail_events};
 use value::Value;
 pub use value::{request_error, usage_error};
 

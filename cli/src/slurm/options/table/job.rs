@@ -158,3 +158,11 @@ fn mail_type(options: &mut Options, value: Value<'_>) -> Outcome {
     events.dedup();
     set(&mut options.submission.spec.mail.get_or_insert_default().events, events)
 }
+
+/// A value of `--mail-type`, for `scontrol update`.
+pub fn mail_events(list: &str) -> Result<Vec<MailEvent>, crate::report::Fatal> {
+    let mut options = Options::new(crate::slurm::options::Tool::Sbatch);
+    mail_type(&mut options, Value(list.as_bytes()))?;
+    options.report();
+    Ok(options.submission.spec.mail.unwrap_or_default().events)
+}

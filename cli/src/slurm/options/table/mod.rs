@@ -9,7 +9,8 @@ mod size;
 mod step;
 mod unsupported;
 
-pub use placement::read_hosts;
+pub use job::mail_events;
+pub use placement::{host_file, read_hosts};
 pub use unsupported::NO_HETEROGENEOUS_JOBS;
 
 use super::row::{Row, Tool};

@@ -110,12 +110,13 @@ fn hosts(options: &Options, value: Value<'_>) -> Result<HostList, Fatal> {
     Ok(value.request()?.unwrap_or_default())
 }
 
-/// Host lists with commas or white space between. `n1*4` repeats a name, and `#` starts a comment.
 pub fn read_hosts(options: &Options, path: &[u8]) -> Result<HostList, Fatal> {
+    if options.syntax_only { Ok(HostList::default()) } else { host_file(path) }
+}
+
+/// Host lists with commas or white space between. `n1*4` repeats a name, and `#` starts a comment.
+pub fn host_file(path: &[u8]) -> Result<HostList, Fatal> {
     const LARGEST: u64 = 4 << 20;
-    if options.syntax_only {
-        return Ok(HostList::default());
-    }
     let failed = |why: &dyn std::fmt::Display| request_error(format!("{}: {why}", path.as_bstr()));
     let read = |file: File| io::read_to_string(file.take(LARGEST + 1));
     let text =
