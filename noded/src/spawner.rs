@@ -72,10 +72,10 @@ fn start_afresh() -> io::Result<OwnedFd> {
     dup2_stdin(File::open("/dev/null")?)?;
     setsid()?;
     prctl::set_name(c"rota-spawner")?;
-    for signal in 1..=libc::SIGRTMAX() {
-        // With SIGCHLD ignored, the kernel reaps the supervisors.
-        sys::ignore_signal(signal, [libc::SIGPIPE, libc::SIGCHLD].contains(&signal));
-    }
+    (1..=libc::SIGRTMAX()).for_each(sys::reset_signal);
+    sys::ignore_signal(libc::SIGPIPE);
+    // So the kernel reaps the supervisors.
+    sys::ignore_signal(libc::SIGCHLD);
     SigSet::empty().thread_set_mask()?;
     Ok(daemon)
 }

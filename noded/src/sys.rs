@@ -44,9 +44,16 @@ pub fn close_all_but(keep: &[BorrowedFd<'_>]) {
     }
 }
 
-pub fn ignore_signal(signal: i32, ignored: bool) {
-    // SAFETY: no handler is installed. A signal that cannot be changed is left as it is.
-    unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+pub fn ignore_signal(signal: i32) {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(signal, libc::SIG_IGN) };
+}
+
+/// Also for the two signals that glibc keeps to itself, and that its `posix_spawn` leaves ignored.
+pub fn reset_signal(signal: i32) {
+    let (default, mask_size) = ([0u64; 4], size_of::<u64>());
+    // SAFETY: zeros are the default action, and the kernel's `sigaction` is no longer than these.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default, 0usize, mask_size) };
 }
 
 /// Unlike nix's, it can send real-time signals. A process that has gone is no error.

@@ -1,6 +1,7 @@
 //! The daemon itself: one thread, on which each connection and each supervisor has a task.
 
 mod controller;
+mod errands;
 mod health;
 mod hooks;
 mod host;

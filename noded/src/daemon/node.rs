@@ -19,8 +19,8 @@ use tokio::sync::Notify;
 use tokio::task::{spawn_blocking, spawn_local};
 use tracing::warn;
 
+use super::errands::Supervisor;
 use super::health::Health;
-use super::steps::Supervisor;
 use super::uplink::Uplink;
 use super::{hooks, host};
 use crate::accounts::Accounts;

@@ -7,8 +7,8 @@ use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
 use rota_common::wire::request::{Refusal, RefusalKind};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::errands::Supervisor;
 use super::node::Node;
-use super::steps::Supervisor;
 use crate::ledger::Stage;
 
 /// After so long the caller is told to ask again, so that one that has gone is not waited for.

@@ -202,7 +202,7 @@ impl Supervisor {
                     sys::kill(pid, libc::SIGCONT);
                 }
             }
-            self.thaw();
+            self.freeze(false);
         }
         if self.stopping.kill_at.take_if(|at| *at <= now).is_some() {
             let since = *self.stopping.killing_since.get_or_insert(now);
@@ -216,19 +216,13 @@ impl Supervisor {
             self.cell.kill();
         }
         // Without cgroups the cell would take the helpers for the job's, and lose their lines.
-        let helpers = self.helpers.iter().copied();
-        let helpers =
-            helpers.filter(|_| helpers_too || self.tasks.is_empty() && self.relay.is_some());
+        // One that was preparing for tasks that never started has none.
+        let helpers_too = helpers_too || (self.tasks.is_empty() && self.relay.is_some());
+        let helpers = self.helpers.iter().copied().filter(|_| helpers_too);
         for pid in self.job_processes().into_iter().chain(helpers) {
             sys::kill(pid, libc::SIGKILL);
         }
-        self.thaw();
-    }
-
-    fn thaw(&mut self) {
-        if self.timers.is_suspended() {
-            self.freeze(false);
-        }
+        self.freeze(false);
     }
 
     fn has_unkillable_processes(&self) -> bool {

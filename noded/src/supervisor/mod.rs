@@ -93,6 +93,7 @@ struct Supervisor {
     /// Children that write to the user's files. They are no part of the job.
     helpers: Vec<Pid>,
     has_children: bool,
+    is_frozen: bool,
     stopping: Stopping,
     outcome: Outcome,
 }
@@ -124,7 +125,7 @@ fn set_up(
     prctl::set_name(c"rota-step")?;
     let watched = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
     watched.thread_block()?;
-    sys::ignore_signal(libc::SIGCHLD, false);
+    sys::reset_signal(libc::SIGCHLD);
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     Ok((Cell::create(assignment.plan.clone())?, signals, Complaints::new()?))
 }
@@ -154,6 +155,7 @@ impl Supervisor {
             tasks: Vec::new(),
             helpers: Vec::new(),
             has_children: false,
+            is_frozen: false,
             stopping: Stopping::default(),
             outcome: Outcome::default(),
             assignment,
@@ -246,9 +248,8 @@ impl Supervisor {
             Order::Signal { signal, children } => self.signal_tasks(signal, children),
             Order::Notify(message) => self.say_once(&printable(&message)),
             Order::Clock(clock) => {
-                let was_suspended = self.timers.is_suspended();
                 self.timers.set(clock, Instant::now());
-                if clock.suspended != was_suspended && !self.stopping.has_begun() {
+                if !self.stopping.has_begun() {
                     self.freeze(clock.suspended);
                 }
             }
@@ -317,7 +318,9 @@ impl Supervisor {
     }
 
     fn freeze(&mut self, frozen: bool) {
-        if let Err(error) = self.cell.freeze(frozen) {
+        if std::mem::replace(&mut self.is_frozen, frozen) != frozen
+            && let Err(error) = self.cell.freeze(frozen)
+        {
             let (verb, key) =
                 (if frozen { "suspend" } else { "resume" }, self.assignment.launch.key());
             self.daemon.send(&FromSupervisor::Drain(format!("cannot {verb} step {key}: {error}")));

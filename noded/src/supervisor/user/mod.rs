@@ -98,7 +98,7 @@ impl Child<'_> {
             setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
         }
         self.become_user(wiring.mpi.as_ref().and_then(mpi::Invitation::socket).as_slice())?;
-        sys::ignore_signal(libc::SIGPIPE, false);
+        sys::reset_signal(libc::SIGPIPE);
         Ok(SigSet::empty().thread_set_mask()?)
     }
 

@@ -1,0 +1,126 @@
+//! The daemon's end of its connection to a supervisor.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::rc::Rc;
+
+use rota_common::job::Cause;
+use rota_common::link;
+use rota_common::step::{Outcome, Usage};
+use rota_common::wire::frame;
+use tokio::io::{AsyncWriteExt, BufReader, Interest};
+use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::node::Node;
+use crate::control::{FromSupervisor, ToSupervisor};
+use crate::ledger::Order;
+use crate::sys;
+
+pub enum Errand {
+    Order(Order),
+    Attach(OwnedFd),
+    Usage(oneshot::Sender<Usage>),
+}
+
+/// Errands wait here while the supervisor starts or is being looked for.
+#[derive(Clone)]
+pub struct Supervisor {
+    errands: mpsc::UnboundedSender<Errand>,
+    /// For a step that is stopped before it has a supervisor.
+    stop: watch::Sender<Option<Cause>>,
+}
+
+pub type Errands = mpsc::UnboundedReceiver<Errand>;
+/// Those who wait for the usage, in the order of asking.
+type Askers = std::cell::RefCell<VecDeque<oneshot::Sender<Usage>>>;
+
+impl Supervisor {
+    pub fn new() -> (Self, Errands, watch::Receiver<Option<Cause>>) {
+        let ((errands, queue), (stop, stopped)) = (mpsc::unbounded_channel(), watch::channel(None));
+        (Self { errands, stop }, queue, stopped)
+    }
+
+    pub fn tell(&self, order: Order) {
+        if let Order::Stop(cause) = &order {
+            self.stop.send_replace(Some(cause.clone()));
+        }
+        let _ = self.errands.send(Errand::Order(order));
+    }
+
+    pub fn attach(&self, connection: OwnedFd) {
+        let _ = self.errands.send(Errand::Attach(connection));
+    }
+
+    pub async fn usage(&self) -> Option<Usage> {
+        let (sender, usage) = oneshot::channel();
+        let _ = self.errands.send(Errand::Usage(sender));
+        usage.await.ok()
+    }
+}
+
+impl Node {
+    /// None if the connection ended before the step did.
+    pub async fn converse(
+        self: &Rc<Self>,
+        mut connection: UnixStream,
+        errands: &mut Errands,
+    ) -> Option<Outcome> {
+        let (input, output) = connection.split();
+        let askers = Askers::default();
+        tokio::select! {
+            biased;
+            outcome = self.listen(input, &askers) => outcome,
+            never = speak(output, errands, &askers) => match never {},
+        }
+    }
+
+    async fn listen(self: &Rc<Self>, input: ReadHalf<'_>, askers: &Askers) -> Option<Outcome> {
+        let mut input = BufReader::with_capacity(512, input);
+        loop {
+            match link::read(&mut input).await {
+                Ok(FromSupervisor::Ended(outcome)) => return Some(outcome),
+                Ok(FromSupervisor::Drain(reason)) => self.update(|ledger| ledger.drain(reason)),
+                Ok(FromSupervisor::Usage(usage)) => {
+                    let _ = askers.borrow_mut().pop_front().map(|asker| asker.send(usage));
+                }
+                Err(error) if error.kind() == ErrorKind::InvalidData => {}
+                Err(_) => return None,
+            }
+        }
+    }
+}
+
+/// After a failed write it takes no more errands, and leaves the verdict to the reading side.
+async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, askers: &Askers) -> Infallible {
+    while let Some(errand) = errands.recv().await {
+        let (message, connection) = match errand {
+            Errand::Order(order) => (ToSupervisor::Order(order), None),
+            Errand::Attach(connection) => (ToSupervisor::Attach, Some(connection)),
+            Errand::Usage(asker) => {
+                askers.borrow_mut().push_back(asker);
+                (ToSupervisor::Usage, None)
+            }
+        };
+        if send(&mut output, &message, connection).await.is_err() {
+            break;
+        }
+    }
+    std::future::pending().await
+}
+
+async fn send(
+    output: &mut WriteHalf<'_>,
+    message: &ToSupervisor,
+    connection: Option<OwnedFd>,
+) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    frame::append(&mut bytes, message)?;
+    let (socket, fd) = (output.as_ref(), connection.as_ref().map(AsRawFd::as_raw_fd));
+    let start = || sys::send_with(socket.as_fd(), &bytes, fd.as_slice());
+    let sent = socket.async_io(Interest::WRITABLE, start).await?;
+    output.write_all(&bytes[sent..]).await
+}
