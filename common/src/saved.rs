@@ -51,3 +51,24 @@ pub fn plain_spaces(line: &[u8]) -> Vec<u8> {
     }
     plain
 }
+
+/// An ending for a message about `text`, if a typographic dash may be the cause. Otherwise empty.
+pub fn dash_hint(text: &[u8]) -> String {
+    text.chars().find(|&c| is_dash(c)).map_or(String::new(), |dash| {
+        format!(
+            "; {dash} (U+{:04X}) is a typographic dash: type - or -- in its place",
+            u32::from(dash)
+        )
+    })
+}
+
+pub fn is_dash(c: char) -> bool {
+    matches!(
+        c,
+        '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{FE58}' | '\u{FE63}' | '\u{FF0D}' | '\u{AD}'
+    )
+}
+
+pub fn is_curly_quote(c: char) -> bool {
+    matches!(c, '\u{2018}'..='\u{201F}' | '«')
+}

@@ -15,8 +15,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
 pub use directives::{Directive, Directives};
+pub use rota_common::saved::dash_hint;
 use rota_common::{Bytes, saved};
-pub use words::dash_hint;
 
 /// The largest script that is taken, in bytes.
 pub const LARGEST: usize = 4 << 20;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use rota_common::Bytes;
-use rota_common::saved::plain_spaces;
+use rota_common::saved::{dash_hint, is_curly_quote, is_dash, plain_spaces};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Words {
@@ -50,8 +50,7 @@ fn refuse_typography(word: &[u8]) -> Result<(), String> {
     let (name, value) = word.split_once_str("=").unwrap_or((word, b""));
     let is_option = name.chars().next().is_some_and(|c| c == '-' || is_dash(c));
     let is_short_with_value = matches!(name, [b'-', letter, ..] if letter.is_ascii_alphabetic());
-    let curly =
-        |text: &[u8]| text.chars().next().filter(|c| matches!(c, '\u{2018}'..='\u{201F}' | '«'));
+    let curly = |text: &[u8]| text.chars().next().filter(|&c| is_curly_quote(c));
     if is_option && !is_short_with_value && name.chars().any(is_dash) {
         Err(format!("`{}` is not an option{}", name.as_bstr(), dash_hint(name)))
     } else if let Some(quote) = curly(name).or(curly(value)) {
@@ -59,21 +58,4 @@ fn refuse_typography(word: &[u8]) -> Result<(), String> {
     } else {
         Ok(())
     }
-}
-
-/// An ending for a message about `text`, if a typographic dash may be the cause. Otherwise empty.
-pub fn dash_hint(text: &[u8]) -> String {
-    text.chars().find(|&c| is_dash(c)).map_or(String::new(), |dash| {
-        format!(
-            "; {dash} (U+{:04X}) is a typographic dash: type - or -- in its place",
-            u32::from(dash)
-        )
-    })
-}
-
-fn is_dash(c: char) -> bool {
-    matches!(
-        c,
-        '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{FE58}' | '\u{FE63}' | '\u{FF0D}' | '\u{AD}'
-    )
 }

@@ -1,12 +1,11 @@
 //! Finding, reading and checking the config file.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use serde::Deserialize;
-
-use super::{Config, NodeConfig, SOCKET};
+use super::{Config, NodeConfig, SOCKET, spelling};
 use crate::cluster::PartitionSettings;
 use crate::text::nearest;
 use crate::value::{Indices, Span};
@@ -31,10 +30,6 @@ pub fn path() -> PathBuf {
 
 /// The one setting that commands need. They do not pay for parsing a large cluster's tables.
 pub fn command_socket() -> Result<PathBuf, ConfigError> {
-    #[derive(Deserialize)]
-    struct Head {
-        socket: Option<PathBuf>,
-    }
     let path = path();
     let text = match read(&path) {
         Err(error)
@@ -44,9 +39,11 @@ pub fn command_socket() -> Result<PathBuf, ConfigError> {
         }
         text => text.map_err(|error| unreadable(&path, &error))?,
     };
-    match toml::from_str::<Head>(text.split("\n[").next().unwrap_or_default()) {
-        Ok(head) => Ok(head.socket.unwrap_or_else(|| SOCKET.into())),
-        Err(_) => Config::parse(&text, &path).map(|config| config.socket),
+    let head = toml::from_str::<toml::Table>(text.split("\n[").next().unwrap_or_default());
+    match head.map(|head| head.into_iter().find(|(key, _)| key.eq_ignore_ascii_case("socket"))) {
+        Ok(None) => Ok(SOCKET.into()),
+        Ok(Some((_, toml::Value::String(socket)))) => Ok(socket.into()),
+        _ => Config::parse(&text, &path).map(|config| config.socket),
     }
 }
 
@@ -74,13 +71,23 @@ impl Config {
 
     /// `path` is only for messages.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
-        let config: Self = toml::from_str(text).map_err(|error| ConfigError {
-            path: path.into(),
-            line: error
-                .span()
-                .map(|span| 1 + text.bytes().take(span.start).filter(|&b| b == b'\n').count()),
-            message: unknown_key(error.message()).unwrap_or_else(|| error.message().into()),
+        let mut config: Self = spelling::from_str(text).map_err(|error| {
+            let before =
+                |span: Range<usize>| text.bytes().take(span.start).filter(|&b| b == b'\n').count();
+            let index = error.span().map(before);
+            let hint = index.and_then(|index| text.lines().nth(index)).map(spelling::hint);
+            let cause = unknown_key(error.message()).unwrap_or_else(|| error.message().into());
+            ConfigError {
+                path: path.into(),
+                line: index.map(|index| index + 1),
+                message: cause + &hint.unwrap_or_default(),
+            }
         })?;
+        for nodes in config.partitions.iter_mut().filter_map(|partition| partition.nodes.as_mut()) {
+            if matches!(&nodes[..], [one] if one.eq_ignore_ascii_case("all")) {
+                *nodes = [Name::new("ALL")].into_iter().collect();
+            }
+        }
         config.check().map_err(|message| ConfigError { path: path.into(), line: None, message })?;
         Ok(config)
     }
@@ -239,6 +246,18 @@ mod tests {
         .unwrap();
         assert_eq!((config.kill_wait, config.nodes[0].memory), (Span(2000), Some(Memory(4096))));
         assert_eq!(crate::wire::frame::Packed::new(&config).open().unwrap(), config);
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_the_clean_one() {
+        let clean = "[[node]]\nnames = 'N1'\ncpus = 2\ngres = ['gpu:A100']\n\
+            [[partition]]\nname = 'Big'\nnodes = 'ALL'\nstate = 'down'\ndefault = true\n";
+        let saved = b"\xEF\xBB\xBF[[Node]] # gr\xF6\xDFer\r\nnames\xC2\xA0= 'N1'\r\nCPUs =\xA02\r\ngres = ['GPU:A100']\r\n\
+            [[partition]]\r\nName = 'Big'\r\nnodes = 'all'\r\nstate = 'DOWN'\r\ndefault = True";
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, saved).unwrap();
+        assert_eq!(Config::load(file.path()).unwrap(), parse(clean).unwrap());
+        assert!(parse("cluster = “a”").unwrap_err().contains("typographic quote"));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod containment;
 mod load;
+mod spelling;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -66,6 +66,7 @@ impl FromStr for Gres {
             [name, kind, count] => (name, Some(kind), scaled(count)),
             _ => ("", None, None),
         };
+        let name = if name.eq_ignore_ascii_case("gpu") { "gpu" } else { name };
         match count {
             Some(count) if is_word(name) && kind.is_none_or(is_word) => {
                 Ok(Self { name: name.into(), kind: kind.map(Name::new), count })
