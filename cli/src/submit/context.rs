@@ -22,14 +22,24 @@ pub struct Export {
 
 impl Export {
     /// Adds from `A,B=1,C="x,y"`. Quotes around a value keep its commas, and are dropped.
-    pub fn add_list(&mut self, mut list: &[u8]) -> Result<(), BadValue> {
+    pub fn add_list(&mut self, list: &[u8]) -> Result<(), BadValue> {
+        self.add(list, false)
+    }
+
+    /// The same, but the quotes stay in the value.
+    pub fn add_list_keeping_quotes(&mut self, list: &[u8]) -> Result<(), BadValue> {
+        self.add(list, true)
+    }
+
+    fn add(&mut self, mut list: &[u8], keep_quotes: bool) -> Result<(), BadValue> {
         while !list.is_empty() {
             let name_end = list.find_byteset(b"=,").unwrap_or(list.len());
             let (name, rest) = list.split_at(name_end);
-            let (value, rest) = match rest.strip_prefix(b"=").map(split_value) {
-                Some((value, rest)) => (Some(value.into()), rest),
-                None => (None, rest),
-            };
+            let (value, rest) =
+                match rest.strip_prefix(b"=").map(|list| split_value(list, keep_quotes)) {
+                    Some((value, rest)) => (Some(value.into()), rest),
+                    None => (None, rest),
+                };
             match (name.trim_ascii(), &value) {
                 (b"", None) => {}
                 (b"", Some(_)) => {
@@ -60,11 +70,11 @@ impl Export {
 }
 
 /// A list's first value, and the rest from the comma on.
-fn split_value(list: &[u8]) -> (&[u8], &[u8]) {
+fn split_value(list: &[u8], keep_quotes: bool) -> (&[u8], &[u8]) {
     if let [quote @ (b'"' | b'\''), quoted @ ..] = list
         && let Some((value, rest @ ([] | [b',', ..]))) = quoted.split_once_str(&[*quote])
     {
-        return (value, rest);
+        return (if keep_quotes { &list[..value.len() + 2] } else { value }, rest);
     }
     list.split_at(list.find_byte(b',').unwrap_or(list.len()))
 }

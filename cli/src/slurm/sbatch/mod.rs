@@ -17,7 +17,7 @@ use rota_common::job::{Cause, Context, JobKind, JobState, Payload};
 use rota_common::value::number;
 use rota_common::wire::request::Submission;
 
-use super::options::{BatchOptions, CommandLine, Options, Tool};
+use super::options::{BatchOptions, CommandLine, Options, Tool, usage_error};
 use crate::client::Client;
 use crate::script::{self, Script};
 use crate::submit::{self, Ending};
@@ -130,7 +130,7 @@ fn become_user(options: &BatchOptions) -> Result<()> {
     if options.uid.is_none() && options.gid.is_none() {
         return Ok(());
     }
-    ensure!(unistd::geteuid().is_root(), "only root may use --uid and --gid");
+    ensure!(unistd::geteuid().is_root(), usage_error("only root may use --uid and --gid"));
     let uid = options.uid.as_deref().map_or(Ok(0), users::uid)?;
     let user = User::from_uid(Uid::from_raw(uid))?
         .with_context(|| format!("no user has the uid {uid}"))?;

@@ -92,7 +92,7 @@ fn open_mode(options: &mut Options, value: Value<'_>) -> Outcome {
 
 fn export(options: &mut Options, value: Value<'_>) -> Outcome {
     let mut export = Export::default();
-    export.add_list(value.0).map_err(usage_error)?;
+    export.add_list_keeping_quotes(value.0).map_err(usage_error)?;
     let mut take_keyword = |keyword: &[u8]| {
         let is_keyword = |(name, value): &mut (Bytes, Option<_>)| {
             value.is_none() && name.eq_ignore_ascii_case(keyword)
