@@ -14,7 +14,7 @@ use rota_common::job::{JobFilter, JobView};
 use rota_common::wire::frame::{self, Packed};
 use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
 use rota_common::wire::request::{
-    Action, ClusterView, Command, Page, Query, Refusal, Reply, Request,
+    Action, ClusterView, Command, HistoryQuery, JobSteps, Page, Query, Refusal, Reply, Request,
 };
 use rota_common::{Name, config, wire};
 
@@ -103,6 +103,22 @@ impl Client {
                 other => Err(unexpected(&other)),
             }
         })
+    }
+
+    /// The latest attempt of each job that `job` names, with its steps. It is an error if none is known.
+    pub fn records_of(&mut self, job: JobRef) -> Result<Vec<JobSteps>> {
+        let filter = JobFilter::job(job.clone());
+        let query = Box::new(HistoryQuery { filter, with_steps: true, ..HistoryQuery::default() });
+        let listing = self.pages(|client, after| {
+            match client.query(Query::History { query: query.clone(), after })? {
+                Reply::Steps(page) => Ok(page),
+                other => Err(unexpected(&other)),
+            }
+        })?;
+        if listing.items.is_empty() {
+            bail!("there is no job {job}");
+        }
+        Ok(listing.items)
     }
 
     /// Applies an action to all matching jobs, and lists where it was refused.

@@ -3,6 +3,7 @@
 mod check;
 mod keygen;
 mod link;
+mod why;
 
 use std::ffi::OsString;
 
@@ -19,6 +20,7 @@ enum Command {
     Check(check::Arguments),
     Keygen(keygen::Arguments),
     Link(link::Arguments),
+    Why(why::Arguments),
 }
 
 /// Takes the whole command line.
@@ -27,6 +29,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Check(arguments) => return check::run(arguments),
         Command::Keygen(arguments) => keygen::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
+        Command::Why(arguments) => why::run(arguments)?,
     }
     Ok(0)
 }

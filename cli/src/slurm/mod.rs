@@ -7,6 +7,7 @@ mod salloc;
 pub mod sbatch;
 mod sbcast;
 mod scancel;
+mod seff;
 mod srun;
 
 use crate::Main;
@@ -16,6 +17,7 @@ pub const COMMANDS: &[(&str, Main)] = &[
     ("sbatch", sbatch::main),
     ("sbcast", sbcast::main),
     ("scancel", scancel::main),
+    ("seff", seff::main),
     ("srun", srun::main),
 ];
 

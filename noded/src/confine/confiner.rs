@@ -98,7 +98,13 @@ impl Confiner {
             let part = node.filter(|node| node.len() < self.host.cpus.len());
             plan.job.cpus = part.as_deref().map(Cpu::ids);
         } else {
-            let of_step = self.hold_step(launch, &of_job, usable.cpus as usize)?;
+            let mut of_step = self.hold_step(launch, &of_job, usable.cpus as usize)?;
+            if let Some(threads) = launch.job.spec.resources.threads_per_core
+                && threads < settings.hardware.threads_per_core
+                && launch.step != StepId::Batch
+            {
+                of_step = placement::first_threads(&of_step, threads);
+            }
             plan.step.cpus = (of_step.len() < of_job.len()).then(|| Cpu::ids(&of_step));
             (plan.job.cpus, plan.pinned) = (Some(held.cpus), Ok(of_step));
         }

@@ -16,10 +16,16 @@ pub fn of_node(host: &Topology, declared: &Hardware, seat: Seat) -> Option<Vec<C
     let cores = cpus.chunk_by(|a, b| a.core == b.core).count();
     if seat == Seat::Alone && declared.threads_per_core == 1 && total as usize <= cores {
         // The admin counts cores, so each CPU is to have one of its own.
-        cpus.dedup_by_key(|cpu| cpu.core);
+        cpus = first_threads(&cpus, 1);
     }
     let part = cpus.get(..total as usize)?.get(first as usize..)?.get(..declared.cpus as usize)?;
     Some(part.into())
+}
+
+/// So many threads of each core.
+pub fn first_threads(cpus: &[Cpu], threads: u32) -> Vec<Cpu> {
+    let cores = cpus.chunk_by(|a, b| a.core == b.core);
+    cores.flat_map(|core| core.iter().take(threads.max(1) as usize)).copied().collect()
 }
 
 /// `count` of the sorted `cpus`: the least loaded, and among those, ones that lie close together.
