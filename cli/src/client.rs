@@ -35,6 +35,8 @@ pub struct Client {
     /// Left over from a call that is finished.
     idle: Option<UnixStream>,
     patience: Duration,
+    /// Whether to say so on standard error when a call must be tried again.
+    pub mention_retries: bool,
 }
 
 /// All the pages of an answer.
@@ -60,12 +62,12 @@ impl Client {
             ),
             Err(_) => PATIENCE,
         };
-        Ok(Self { socket: config::command_socket()?, idle: None, patience })
+        Ok(Self { socket: config::command_socket()?, idle: None, patience, mention_retries: true })
     }
 
     /// Another client of the same cluster, which retries for so long.
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { socket: self.socket.clone(), idle: None, patience }
+        Self { socket: self.socket.clone(), idle: None, patience, ..*self }
     }
 
     /// A refusal comes back as an error that holds a [`Refusal`].
@@ -119,6 +121,16 @@ impl Client {
             bail!("there is no job {job}");
         }
         Ok(listing.items)
+    }
+
+    /// The jobs that have live steps, with those.
+    pub fn steps(&mut self, filter: &JobFilter) -> Result<Listing<JobSteps>> {
+        self.pages(|client, after| {
+            match client.query(Query::Steps { filter: Box::new(filter.clone()), after })? {
+                Reply::Steps(page) => Ok(page),
+                other => Err(unexpected(&other)),
+            }
+        })
     }
 
     /// Applies an action to all matching jobs, and lists where it was refused.
@@ -177,7 +189,10 @@ impl Client {
             };
             if began.elapsed() >= self.patience {
                 bail!(Unreachable(trouble));
-            } else if began.elapsed() >= QUIET && !std::mem::replace(&mut warned, true) {
+            } else if self.mention_retries
+                && began.elapsed() >= QUIET
+                && !std::mem::replace(&mut warned, true)
+            {
                 report::note(format_args!("{trouble}; trying again"));
             }
             thread::sleep(pause);

@@ -1,6 +1,7 @@
 //! Rota's commands: Slurm's, PBS's and its own.
 
 pub mod client;
+pub mod format;
 pub mod getopt;
 pub mod own;
 pub mod report;

@@ -3,6 +3,7 @@
 mod interactive;
 mod operand;
 pub mod options;
+mod query;
 mod salloc;
 pub mod sbatch;
 mod sbcast;
@@ -19,6 +20,10 @@ pub const COMMANDS: &[(&str, Main)] = &[
     ("scancel", scancel::main),
     ("seff", seff::main),
     ("srun", srun::main),
+    ("sacct", query::sacct::main),
+    ("sinfo", query::sinfo::main),
+    ("squeue", query::squeue::main),
+    ("sstat", query::sstat::main),
 ];
 
 /// The first line of `--version`. Open MPI's launcher reads Slurm's version from it.

@@ -48,7 +48,7 @@ impl JobFilter {
             && among(&self.groups, [&job.owner.gid])
             && among(&self.names, [&spec.name])
             && among(&self.partitions, job.partitions())
-            && among(&self.accounts, &spec.account)
+            && among(&self.accounts, job.account())
             && among(&self.qos, &spec.qos)
             && among(&self.reservations, &spec.reservation)
             && among(&self.wckeys, &spec.wckey)

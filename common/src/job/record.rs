@@ -150,6 +150,12 @@ impl Job {
         self.run.as_ref().map_or(&self.spec.partitions, |run| std::slice::from_ref(&run.partition))
     }
 
+    /// Root's jobs are charged to `root` unless they name another account.
+    pub fn account(&self) -> Option<&Name> {
+        static ROOT: Name = Name::new_static("root");
+        self.spec.account.as_ref().or((self.owner.uid == 0).then_some(&ROOT))
+    }
+
     pub fn shares(&self) -> &[Share] {
         self.run.as_ref().map_or(&[], |run| &run.shares)
     }

@@ -1,0 +1,45 @@
+//! A job's fields for Slurm's features that Rota does not have.
+
+use super::JobRow;
+use crate::format::Field;
+
+type F = Field<JobRow>;
+
+pub const FIELDS: &[F] = &[
+    F::fixed("admin_comment", "ADMIN_COMMENT", "(null)"),
+    F::fixed("AllocSID", "ALLOC_SID", "0"),
+    F::fixed("AssocID", "ASSOC_ID", "0"),
+    F::fixed("BoardsPerNode", "BOARDS_PER_NODE", "0"),
+    F::fixed("BurstBuffer", "BURST_BUFFER", "(null)"),
+    F::fixed("BurstBufferState", "BURST_BUFFER_STATE", "(null)"),
+    F::fixed("ClusterFeature", "CLUSTER_FEATURES", "(null)"),
+    F::fixed("Container", "CONTAINER", "(null)"),
+    F::fixed("%O Contiguous", "CONTIGUOUS", "0"),
+    F::fixed("%X CoreSpec", "CORE_SPEC", "N/A"),
+    F::fixed("DelayBoot", "DELAY_BOOT", "0:00"),
+    F::fixed("HetJobID", "HET_JOB_ID", "N/A"),
+    F::fixed("HetJobIDSet", "HET_JOB_ID_SET", "N/A"),
+    F::fixed("HetJobOffset", "HET_JOB_OFFSET", "N/A"),
+    F::fixed("MCSLabel", "MCSLABEL", "(null)"),
+    F::fixed("%d MinTmpDisk", "MIN_TMP_DISK", "0"),
+    F::fixed("Network", "NETWORK", "(null)"),
+    F::fixed("NTPerBoard", "NTASKS_PER_BOARD", "0"),
+    F::fixed("Origin", "ORIGIN", "NA"),
+    F::fixed("OriginRaw", "ORIGIN_RAW", "NA"),
+    F::fixed("PreemptTime", "PREEMPT_TIME", "N/A"),
+    F::fixed("Profile", "PROFILE", "NotSet"),
+    F::fixed("Reboot", "REBOOT", "0"),
+    F::fixed("ReqSwitch", "REQ_SWITCH", "0"),
+    F::fixed("ResizeTime", "RESIZE_TIME", "N/A"),
+    F::fixed("%Y SchedNodes", "SCHEDNODES", "(null)"),
+    F::fixed("%s SelectJobInfo", "", ""),
+    F::fixed("SiblingsActive", "ACTIVE_SIBLINGS", "NA"),
+    F::fixed("SiblingsActiveRaw", "ACTIVE_SIBLINGS_RAW", "NA"),
+    F::fixed("SiblingsViable", "VIABLE_SIBLINGS", "NA"),
+    F::fixed("SiblingsViableRaw", "VIABLE_SIBLINGS_RAW", "NA"),
+    F::fixed("SPerBoard", "SOCKETS_PER_BOARD", "0"),
+    F::fixed("system_comment", "SYSTEM_COMMENT", "(null)"),
+    F::fixed("tres-bind", "TRES_BIND", "N/A"),
+    F::fixed("tres-freq", "TRES_FREQ", "N/A"),
+    F::fixed("Wait4Switch", "WAIT4SWITCH", "0:00"),
+];

@@ -1,0 +1,157 @@
+//! `squeue`: the jobs that wait or run, and their steps.
+
+mod options;
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use options::{Settings, USAGE};
+use rota_common::Name;
+use rota_common::job::{Job, JobFilter, JobState};
+
+use super::selection::{self, Chosen};
+use super::{Output, fail};
+use crate::client::Client;
+use crate::format::columns::Columns;
+use crate::format::job::{self, JobRow};
+use crate::format::json::{self, Document};
+use crate::format::sort::Order;
+use crate::format::step::{self, StepRow};
+use crate::format::{Site, Table};
+use crate::report;
+use crate::usage::Parsed;
+
+pub fn main(arguments: Vec<OsString>) -> Result<u8> {
+    let mut settings = Settings::default();
+    let Some(parsed) = USAGE.parse(&mut settings, arguments)? else { return Ok(0) };
+    if !settings.takes_operands {
+        parsed.refuse_operands()?;
+    }
+    for operand in &parsed.operands {
+        let chosen = Chosen::parse_list(&operand.to_string())?;
+        settings.chosen.get_or_insert_default().extend(chosen);
+    }
+    settings.frame.run(&parsed, "slurm_load_jobs", |client, out| {
+        let listing = Listing::prepare(&settings, &parsed, client)?;
+        if settings.steps { listing.steps(client, out) } else { listing.jobs(client, out) }
+    })
+}
+
+struct Listing<'a> {
+    settings: &'a Settings,
+    parsed: &'a Parsed,
+    site: Site,
+    /// None if no job can match.
+    filter: Option<JobFilter>,
+    hidden: Vec<Name>,
+}
+
+impl<'a> Listing<'a> {
+    fn prepare(settings: &'a Settings, parsed: &'a Parsed, client: &mut Client) -> Result<Self> {
+        let site = Site { units: settings.units, ..Site::fetch(client)? };
+        let mut filter = settings.whole_filter();
+        if let Some(filter) = filter.as_mut().filter(|filter| !filter.nodes.is_empty()) {
+            check_nodes(filter, client)?;
+        }
+        if settings.frame.verbose {
+            report::note(format_args!("filter: {}", serde_json::to_string(&filter)?));
+        }
+        let by_name = settings.chosen.is_some() || !settings.filter.partitions.is_empty();
+        let hidden =
+            if settings.all_partitions || by_name { Vec::new() } else { site.out_of_sight() };
+        Ok(Self { settings, parsed, site, filter, hidden })
+    }
+
+    fn is_in_sight(&self, job: &Job) -> bool {
+        self.hidden.is_empty() || job.partitions().iter().any(|name| !self.hidden.contains(name))
+    }
+
+    fn jobs(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
+        let mut rows = Vec::new();
+        if let Some(filter) = &self.filter {
+            let found = client.jobs(filter)?;
+            // Pollers take this for the end of a job, and it fails only a job asked for alone.
+            if let ([_], [unknown]) = (&filter.jobs[..], &found.unknown[..])
+                && (unknown.tasks.is_none() || !exists(client, JobFilter::job(unknown.id))?)
+            {
+                return Ok(fail("slurm_load_jobs", "Invalid job id specified"));
+            }
+            for mut view in found.items.into_iter().filter(|view| self.is_in_sight(&view.job)) {
+                selection::narrow(filter, &mut view.job);
+                self.add_rows(view.into(), &mut rows);
+            }
+        }
+        self.print(job::TABLE, rows, out, |document, rows, site| {
+            document.list("jobs", rows.iter().map(|row| json::job(row, site)))
+        })
+    }
+
+    fn add_rows(&self, row: JobRow, rows: &mut Vec<JobRow>) {
+        let mut add = |row: JobRow| match self.settings.each_task {
+            true => rows.extend(row.each_task()),
+            false => rows.push(row),
+        };
+        if !self.settings.each_partition || row.state != JobState::Pending {
+            return add(row);
+        }
+        let asked = &self.settings.filter.partitions;
+        let is_asked =
+            |row: &JobRow| asked.is_empty() || asked.contains(&row.shown_partitions()[0]);
+        row.each_partition().filter(is_asked).for_each(add);
+    }
+
+    fn steps(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
+        let chosen = self.settings.chosen.as_deref().unwrap_or_default();
+        let found = self.filter.as_ref().map(|filter| client.steps(filter)).transpose()?;
+        let mut rows = Vec::new();
+        for found in found.into_iter().flat_map(|listing| listing.items) {
+            let job = JobRow::from(found.job);
+            let steps = found.steps.into_iter().filter(|_| self.is_in_sight(&job));
+            let steps = steps.filter(|step| Chosen::takes(chosen, &job, Some(step.key.step)));
+            rows.extend(steps.map(|step| StepRow::new(&job, step)));
+        }
+        self.print(step::TABLE, rows, out, |document, rows, site| {
+            document.list("steps", rows.iter().map(|row| json::step(row, site)))
+        })
+    }
+
+    fn print<'o, R>(
+        &self,
+        table: Table<R>,
+        mut rows: Vec<R>,
+        out: &'o mut Output,
+        list: impl Fn(Document<&'o mut Output>, &[R], &Site) -> Result<Document<&'o mut Output>>,
+    ) -> Result<u8> {
+        let Self { settings, parsed, site, .. } = self;
+        Order::new(table, &settings.sort())?.sort(&mut rows, site);
+        if settings.frame.json {
+            list(Document::begin(out, site)?, &rows, site)?.end()?;
+        } else {
+            let columns = Columns::new(table, &settings.format());
+            settings.frame.print(parsed, &columns, &rows, site, out)?;
+        }
+        Ok(0)
+    }
+}
+
+fn exists(client: &mut Client, filter: JobFilter) -> Result<bool> {
+    // The state is one that no listed job has, so that a large array is not sent.
+    let filter = JobFilter { states: vec![JobState::Requeued], ..filter };
+    Ok(client.jobs(&filter)?.unknown.is_empty())
+}
+
+/// A misspelt node must not look idle. `localhost` is this host.
+fn check_nodes(filter: &mut JobFilter, client: &mut Client) -> Result<()> {
+    let known: std::collections::HashSet<Name> =
+        client.cluster()?.nodes.into_iter().map(|node| node.name).collect();
+    let resolve = |name: &Name| {
+        let host = nix::unistd::gethostname().ok().filter(|_| name == "localhost");
+        let host = host.and_then(|host| Some(Name::from(host.to_str()?.split('.').next()?)));
+        match [Some(name.clone()), host].into_iter().flatten().find(|it| known.contains(it)) {
+            Some(name) => Ok(name),
+            None => bail!("Invalid node name {name}"),
+        }
+    };
+    filter.nodes = filter.nodes.iter().map(resolve).collect::<Result<_>>()?;
+    Ok(())
+}
