@@ -84,11 +84,15 @@ pub struct Step {
     pub cpus_per_task: u32,
     pub distribution: Distribution,
     pub overlap: bool,
+    /// Whether its generic resources are its own. Otherwise it sees the job's, and keeps nobody from them.
+    pub holds_gres: bool,
     pub time_limit: Option<TimeLimit>,
     pub submit_line: Bytes,
-    /// Of the request that made it, by which its `srun` finds it again.
-    pub token: Option<Token>,
+    /// While it runs: the token and user of the request that made it, by which its `srun` finds it again.
+    pub token: Option<(Token, u32)>,
     pub started: Timestamp,
+    /// Why it was told to stop, until it has.
+    pub stopping: Option<Cause>,
     pub ended: Option<Timestamp>,
     /// Nodes where it is over.
     pub done: Vec<Name>,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BadValue, number};
+use super::{BadValue, Timestamp, number};
 use crate::id::JobId;
 
 /// The conditions that a job still waits for. Those that are met are taken out.
@@ -17,7 +17,7 @@ pub struct Dependency {
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Condition {
     pub kind: ConditionKind,
     /// Unused by `singleton`.
@@ -27,6 +27,8 @@ pub struct Condition {
     pub whole_array: bool,
     /// For `after`: how long after the other job's start.
     pub delay_minutes: u32,
+    /// When that is, once the other job has started.
+    pub due: Option<Timestamp>,
     /// It can no longer be met.
     pub failed: bool,
 }

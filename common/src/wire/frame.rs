@@ -66,7 +66,7 @@ fn within(length: usize, limit: usize) -> io::Result<usize> {
 
 /// A message that is passed on unopened, so that whoever is in between neither pays for it nor
 /// drops the fields that its release does not know.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent, bound = "")]
 pub struct Packed<T> {
     bytes: Bytes,
@@ -85,6 +85,12 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
 
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+}
+
+impl<T> PartialEq for Packed<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
     }
 }
 

@@ -126,7 +126,11 @@ pub struct NodeSettings {
 
 impl NodeSettings {
     pub fn heartbeat(&self) -> Span {
-        Span(self.node_timeout.0 / 4)
+        Self::heartbeat_for(self.node_timeout)
+    }
+
+    pub fn heartbeat_for(node_timeout: Span) -> Span {
+        Span(node_timeout.0 / 4)
     }
 }
 

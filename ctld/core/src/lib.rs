@@ -1,1 +1,146 @@
+//! Rota's scheduler as a state machine. It has no sockets, files, clock or randomness.
+//!
+//! Its driver repeats four things:
+//! 1. [`Core::handle`] each input that has arrived.
+//! 2. [`Core::advance`], which fires timers and starts jobs.
+//! 3. Commit the [`Batch`]'s changes, and only then carry out its effects.
+//! 4. Answer queries with [`Core::query`], while memory equals what is on disk.
 
+mod access;
+mod batch;
+mod calls;
+mod configure;
+mod jobs;
+mod memos;
+mod nodes;
+mod partitions;
+mod place;
+mod query;
+mod schedule;
+mod steps;
+mod timers;
+
+use std::collections::BTreeMap;
+
+pub use batch::{Batch, Changes, ClientId, Effect, Input, Letter, LinkId, Saved, StoredPayload};
+pub use memos::Memo;
+pub use nodes::NodeRecord;
+pub use partitions::PartitionRecord;
+use rota_common::Name;
+use rota_common::config::Config;
+use rota_common::id::{StepKey, Token};
+use rota_common::step::Step;
+use rota_common::value::Timestamp;
+use rota_common::wire::request::{Caller, Command, Refusal, Reply};
+
+use crate::timers::Timer;
+
+pub struct Core {
+    now: Timestamp,
+    config: Config,
+    database: Token,
+    /// The controller's own user, who is an admin as root is.
+    admin_uid: u32,
+    jobs: jobs::Jobs,
+    /// Only those that have not ended.
+    steps: BTreeMap<StepKey, Step>,
+    nodes: nodes::Nodes,
+    partitions: partitions::Partitions,
+    used_licenses: BTreeMap<Name, u32>,
+    queue: schedule::Queue,
+    calls: calls::Calls,
+    memos: memos::Memos,
+    timers: timers::Timers,
+    pending: batch::Pending,
+}
+
+type Outcome<T = ()> = Result<T, Refusal>;
+
+impl Core {
+    pub fn handle(&mut self, now: Timestamp, input: Input) {
+        self.set_time(now);
+        match input {
+            Input::Opened { link, name, hello } => self.open_link(link, &name, *hello),
+            Input::Report { link, report } => self.take_report(link, report),
+            Input::Closed(link) => self.close_link(link),
+            Input::Command { client, caller, token, command } => {
+                let reply = self.once(token, &caller, |core| core.command(&caller, command));
+                self.reply(client, reply);
+            }
+            Input::Reconfigure { client, caller, config } => {
+                let result = self.reconfigure(&caller, config);
+                self.reply(client, result.map_or_else(Reply::Refused, |()| Reply::Done));
+            }
+            Input::Watch { client, caller, job, until_started, lease } => {
+                self.watch(client, &caller, job, until_started, lease)
+            }
+            Input::StartStep { client, caller, token, step } => {
+                self.request_step(client, &caller, token, step)
+            }
+            Input::Hangup(client) => self.hang_up(client),
+            Input::Recall(jobs) => jobs.into_iter().for_each(|job| self.recall(job)),
+        }
+    }
+
+    /// Does a bounded amount of work. If more is left, [`Core::next_wake`] says "now".
+    pub fn advance(&mut self, now: Timestamp) {
+        const BUDGET: usize = 2000;
+        self.set_time(now);
+        let mut spent = 0;
+        while spent < BUDGET {
+            if let Some((due, timer)) = self.timers.pop_due(self.now) {
+                self.fire(due, timer);
+            } else if let Some(job) = self.jobs.next_to_review() {
+                self.review_dependency(job);
+            } else if self.queue.is_stirred() {
+                spent += self.schedule(BUDGET / 4);
+            } else {
+                break;
+            }
+            spent += 1;
+        }
+    }
+
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        if self.queue.is_stirred() || self.jobs.has_reviews() {
+            Some(self.now)
+        } else {
+            self.timers.next()
+        }
+    }
+
+    fn set_time(&mut self, now: Timestamp) {
+        // A controller that was stopped, or whose clock jumped, has not been listening.
+        let overslept =
+            self.timers.next().is_some_and(|due| now - due.max(self.now) > self.heartbeat());
+        self.now = now;
+        if overslept {
+            self.timers.postpone_silences(now + self.config.node_timeout);
+        }
+    }
+
+    fn fire(&mut self, due: Timestamp, timer: Timer) {
+        match timer {
+            Timer::Job(job) => self.job_is_due(job, due),
+            Timer::Silence(node) => self.node_is_silent(&node),
+            Timer::JobLease(job) => self.job_lease_expired(job),
+            Timer::StepLease(step) => self.step_lease_expired(step),
+        }
+    }
+
+    fn command(&mut self, caller: &Caller, command: Command) -> Outcome<Reply> {
+        match command {
+            Command::Submit(submission) => return self.submit(caller, *submission),
+            Command::Control { filter, action, after } => {
+                return Ok(self.control(caller, &filter, &action, after));
+            }
+            Command::Finish { job, exit } => self.finish_interactive(caller, job, exit)?,
+            Command::UpdateNodes { nodes, patch } => self.update_nodes(caller, &nodes, &patch)?,
+            Command::CreatePartition(settings) => self.create_partition(caller, settings)?,
+            Command::UpdatePartition(settings) => self.update_partition(caller, &settings)?,
+            Command::DeletePartition(name) => self.delete_partition(caller, &name)?,
+            Command::Reconfigure => self.reconfigure(caller, Ok(Box::new(self.config.clone())))?,
+        }
+        Ok(Reply::Done)
+    }
+}

@@ -1,0 +1,201 @@
+//! What goes into the core and what comes out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+
+use rota_common::config::Config;
+use rota_common::id::{BlobId, JobId, StepKey, Token};
+use rota_common::job::Job;
+use rota_common::step::{Step, StepRequest};
+use rota_common::wire::node::{CallId, FromNode, Hello, Launch, ToNode};
+use rota_common::wire::request::{Caller, Command, Reply};
+use rota_common::{Bytes, Name};
+
+use crate::{Core, Memo, NodeRecord, PartitionRecord};
+
+/// One connection of a node daemon. The driver never uses a number twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(pub u64);
+
+/// Where the replies to a call go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientId {
+    pub link: LinkId,
+    pub call: CallId,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    Opened {
+        link: LinkId,
+        name: Name,
+        hello: Box<Hello>,
+    },
+    /// What a node says of itself. Calls arrive as the variants below.
+    Report {
+        link: LinkId,
+        report: FromNode,
+    },
+    Closed(LinkId),
+    Command {
+        client: ClientId,
+        caller: Caller,
+        token: Token,
+        command: Command,
+    },
+    /// `Command::Reconfigure`, with what the driver found in the file.
+    Reconfigure {
+        client: ClientId,
+        caller: Caller,
+        config: Result<Box<Config>, String>,
+    },
+    Watch {
+        client: ClientId,
+        caller: Caller,
+        job: JobId,
+        until_started: bool,
+        lease: bool,
+    },
+    StartStep {
+        client: ClientId,
+        caller: Caller,
+        token: Token,
+        step: Box<StepRequest>,
+    },
+    Hangup(ClientId),
+    /// Ended jobs from the history, which the next input refers to. See [`Core::forgotten`].
+    Recall(Vec<Job>),
+}
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub changes: Changes,
+    pub effects: Vec<Effect>,
+}
+
+/// One transaction. Each record is in it once, however often it changed.
+#[derive(Debug, Default, PartialEq)]
+pub struct Changes {
+    pub jobs: Vec<Job>,
+    /// Jobs that ended long enough ago to leave memory.
+    pub retired: Vec<Job>,
+    /// Attempts that ended in a requeue.
+    pub superseded: Vec<Job>,
+    pub steps: Vec<Step>,
+    pub nodes: Vec<NodeRecord>,
+    /// All of them, if any changed.
+    pub partitions: Option<Vec<PartitionRecord>>,
+    /// None drops it.
+    pub blobs: BTreeMap<BlobId, Option<Bytes>>,
+    pub memos: Vec<Memo>,
+    /// Memos with a lower number have expired.
+    pub oldest_memo: Option<u64>,
+}
+
+/// What the driver loads at start-up: all that was written, and not retired or ended.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Saved {
+    pub database: Token,
+    /// The highest id ever given.
+    pub last_job: JobId,
+    pub jobs: Vec<Job>,
+    pub steps: Vec<Step>,
+    pub nodes: Vec<NodeRecord>,
+    pub partitions: Vec<PartitionRecord>,
+    pub memos: Vec<Memo>,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Send {
+        link: LinkId,
+        message: ToNode,
+    },
+    /// The driver fills in a batch script's payload from the store.
+    Launch {
+        link: LinkId,
+        launch: Box<Launch>,
+        payload: Option<StoredPayload>,
+    },
+    Close(LinkId),
+    Reply {
+        client: ClientId,
+        reply: Reply,
+        last: bool,
+    },
+    /// Reply `StepEnded` with a step that only the store still has.
+    ReplyWithStep {
+        client: ClientId,
+        step: StepKey,
+    },
+    Mail(Letter),
+    /// For the admin's log.
+    Log(String),
+}
+
+#[derive(Debug)]
+pub struct StoredPayload {
+    pub script: BlobId,
+    pub context: BlobId,
+    pub arguments: Vec<Bytes>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Letter {
+    pub to: Vec<String>,
+    pub subject: String,
+    pub body: String,
+}
+
+/// The batch that is being built.
+#[derive(Default)]
+pub struct Pending {
+    pub jobs: BTreeSet<JobId>,
+    pub steps: BTreeMap<StepKey, Step>,
+    pub nodes: BTreeSet<Name>,
+    pub changes: Changes,
+    pub effects: Vec<Effect>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Core {
+    pub fn take_batch(&mut self) -> Batch {
+        let Pending { jobs, steps, nodes, mut changes, effects } = take(&mut self.pending);
+        changes.jobs = jobs.into_iter().filter_map(|id| self.jobs.get(id).cloned()).collect();
+        changes.steps = steps.into_values().collect();
+        changes.nodes =
+            nodes.iter().filter_map(|name| Some(self.nodes.named(name)?.record.clone())).collect();
+        // Expiry is never worth a commit of its own.
+        if !changes.is_empty() {
+            changes.oldest_memo = self.memos.expire(self.now);
+        }
+        Batch { changes, effects }
+    }
+
+    /// The last reply to a call.
+    pub(crate) fn reply(&mut self, client: ClientId, reply: Reply) {
+        self.calls.remove(client);
+        self.pending.effects.push(Effect::Reply { client, reply, last: true });
+    }
+
+    /// A reply after which the call goes on.
+    pub(crate) fn inform(&mut self, client: ClientId, reply: Reply) {
+        self.pending.effects.push(Effect::Reply { client, reply, last: false });
+    }
+
+    /// Dropped if the node is not connected: its next `Hello` shows what it missed.
+    pub(crate) fn tell(&mut self, node: &Name, message: ToNode) {
+        if let Some(link) = self.nodes.named(node).and_then(|node| node.link) {
+            self.pending.effects.push(Effect::Send { link, message });
+        }
+    }
+
+    pub(crate) fn log(&mut self, line: String) {
+        self.pending.effects.push(Effect::Log(line));
+    }
+}

@@ -1,0 +1,97 @@
+//! Starting from saved state, and taking on a new config.
+
+use std::collections::BTreeMap;
+
+use rota_common::config::Config;
+use rota_common::id::StepId;
+use rota_common::value::Timestamp;
+use rota_common::wire::request::{Caller, RefusalKind};
+
+use crate::access::Right;
+use crate::jobs::Jobs;
+use crate::memos::Memos;
+use crate::nodes::Nodes;
+use crate::partitions::Partitions;
+use crate::{Core, Outcome, Saved};
+
+impl Core {
+    /// No node is connected yet, and each has `node_timeout` from now to report.
+    pub fn restore(now: Timestamp, config: Config, admin_uid: u32, saved: Saved) -> Self {
+        let mut core = Self {
+            now,
+            database: saved.database,
+            admin_uid,
+            jobs: Jobs::restore(saved.last_job, saved.jobs),
+            steps: saved.steps.into_iter().map(|step| (step.key, step)).collect(),
+            nodes: Nodes::restore(saved.nodes),
+            partitions: Partitions::restore(saved.partitions),
+            used_licenses: BTreeMap::new(),
+            queue: Default::default(),
+            calls: Default::default(),
+            memos: Memos::restore(saved.memos, now),
+            timers: Default::default(),
+            pending: Default::default(),
+            config,
+        };
+        core.apply_config();
+        let ids = core.jobs.ids();
+        for &id in &ids {
+            core.reoccupy(id);
+            core.renew_job_lease(id);
+        }
+        for step in
+            core.steps.keys().copied().filter(|key| key.step != StepId::Batch).collect::<Vec<_>>()
+        {
+            core.renew_step_lease(step);
+        }
+        ids.into_iter().for_each(|id| core.drop_unknown_nodes(id));
+        core
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(crate) fn reconfigure(
+        &mut self,
+        caller: &Caller,
+        config: Result<Box<Config>, String>,
+    ) -> Outcome {
+        self.require(caller, Right::Administer("reconfigure the cluster"))?;
+        let refuse = |why: String| {
+            RefusalKind::Invalid.because(format!("{why}; the old config stays in force"))
+        };
+        let config = *config.map_err(refuse)?;
+        let kept: std::collections::HashSet<_> =
+            config.nodes.iter().flat_map(|group| group.names.iter()).collect();
+        if let Some(node) =
+            self.nodes.iter().find(|node| !node.tenants.is_empty() && !kept.contains(node.name()))
+        {
+            return Err(refuse(format!(
+                "node {} still runs jobs, so drain it before you remove it",
+                node.name()
+            )));
+        }
+        let old = &self.config;
+        if (&config.controller, &config.key_file, &config.state_dir)
+            != (&old.controller, &old.key_file, &old.state_dir)
+        {
+            return Err(refuse(
+                "a change of controller, key_file or state_dir needs a restart".into(),
+            ));
+        }
+        self.config = config;
+        self.apply_config();
+        self.send_settings();
+        self.log(format!("{} loaded a new config", caller.owner.user));
+        Ok(())
+    }
+
+    fn apply_config(&mut self) {
+        self.configure_nodes();
+        if self.partitions.merge_file(&self.config.partitions) {
+            self.save_partitions();
+        }
+        self.rebuild_partitions();
+    }
+}

@@ -1,0 +1,273 @@
+//! Checking a request, and filling in its defaults.
+
+use std::sync::Arc;
+
+use rota_common::Name;
+use rota_common::cluster::{Partition, PartitionState};
+use rota_common::job::{
+    FilePattern, GresRequest, JobSpec, MemoryRequest, NodeCount, Per, Resources,
+};
+use rota_common::text::{count, join};
+use rota_common::value::{Gres, TimeLimit};
+use rota_common::wire::request::{Caller, Refusal, RefusalKind};
+
+use crate::access::Right;
+use crate::{Core, Outcome};
+
+const LONGEST_LABEL: usize = 1024;
+const LONGEST_PATH: usize = 4096;
+const LONGEST_SUBMIT_LINE: usize = 64 << 10;
+/// Of tasks, and of anything else that is counted. Far above any machine, and far below an overflow.
+const LARGEST_COUNT: u32 = 1 << 24;
+const MOST_LIST_ITEMS: usize = 64;
+
+fn invalid(why: impl Into<String>) -> Refusal {
+    RefusalKind::Invalid.because(why)
+}
+
+/// The job's limit in a partition, if the partition allows it.
+pub(super) fn time_limit(spec: &JobSpec, partition: &Partition) -> Option<TimeLimit> {
+    match spec.time_limit {
+        None => Some(
+            partition
+                .default_time
+                .unwrap_or(partition.max_time)
+                .max(spec.time_min.unwrap_or(TimeLimit::from_minutes(0)))
+                .min(partition.max_time),
+        ),
+        Some(asked) if spec.time_min.unwrap_or(asked) <= partition.max_time => {
+            Some(asked.min(partition.max_time))
+        }
+        Some(_) => None,
+    }
+}
+
+impl Core {
+    /// Gives the time limit, and warnings. One partition that can run the job is enough.
+    pub(super) fn admit(
+        &self,
+        caller: &Caller,
+        spec: &mut JobSpec,
+    ) -> Outcome<(TimeLimit, Vec<String>)> {
+        check_sizes(spec)?;
+        if spec.partitions.is_empty() {
+            let default = self.partitions.all().iter().find(|partition| partition.default);
+            let names =
+                || join(self.partitions.all().iter().map(|partition| &partition.name), ", ");
+            let default = default.ok_or_else(|| {
+                invalid(format!("there is no default partition, so name one: {}", names()))
+            })?;
+            spec.partitions.push(default.name.clone());
+        }
+        let partitions: Vec<usize> = spec
+            .partitions
+            .iter()
+            .map(|name| self.partitions.find(name))
+            .collect::<Outcome<_>>()?;
+        let mut warnings = Vec::new();
+        let resources = Arc::make_mut(&mut spec.resources);
+        tidy(resources, &mut warnings)?;
+        let default_memory =
+            self.partitions[partitions[0]].default_mem_per_cpu.or(self.config.default_mem_per_cpu);
+        resources.memory = resources.memory.or(default_memory.map(MemoryRequest::PerCpu));
+        resources.exclude.iter().try_for_each(|name| self.nodes.find(name).map(drop))?;
+        self.check_licenses(resources)?;
+        if let Some((least, limit)) =
+            spec.time_min.zip(spec.time_limit).filter(|(least, limit)| least > limit)
+        {
+            return Err(invalid(format!(
+                "the minimum time, {least}, is over the time limit, {limit}"
+            )));
+        }
+        let (mut limit, mut refusals) = (None, Vec::new());
+        spec.partitions.clear();
+        for number in partitions {
+            let name = &self.partitions[number].name;
+            match self.check_partition(caller, spec, number) {
+                Ok(_) if spec.partitions.contains(name) => {}
+                Ok(allowed) => {
+                    limit = limit.or(Some(allowed));
+                    spec.partitions.push(name.clone());
+                }
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        let Some(limit) = limit else {
+            return Err(refusals[0].kind.because(join(&refusals, "; ")));
+        };
+        warnings
+            .extend(refusals.iter().map(|refusal| format!("one partition is left out: {refusal}")));
+        Ok((limit, warnings))
+    }
+
+    fn check_partition(
+        &self,
+        caller: &Caller,
+        spec: &JobSpec,
+        number: usize,
+    ) -> Outcome<TimeLimit> {
+        let partition = &self.partitions[number];
+        let name = &partition.name;
+        self.require(caller, Right::SubmitTo(partition))?;
+        if matches!(partition.state, PartitionState::Drain | PartitionState::Inactive) {
+            let why = format!(
+                "Required partition not available: {name} is in state {} and takes no new jobs",
+                partition.state
+            );
+            return Err(RefusalKind::WrongState.because(why));
+        }
+        let limit = time_limit(spec, partition).ok_or_else(|| {
+            let asked = join(spec.time_min.or(spec.time_limit), "");
+            RefusalKind::Impossible.because(format!(
+                "a time limit of {asked} is over the {} that partition {name} allows",
+                partition.max_time
+            ))
+        })?;
+        self.place_ever(number, &spec.resources)?;
+        Ok(limit)
+    }
+
+    pub(crate) fn check_licenses(&self, resources: &Resources) -> Outcome {
+        resources.licenses.iter().try_for_each(|license| {
+            let why = match self.config.licenses.get(&license.name) {
+                Some(&total) if license.count <= total => return Ok(()),
+                Some(total) => format!("{license} is asked for, and the cluster has {total}"),
+                None if self.config.licenses.is_empty() => {
+                    format!("there is no licence {}, nor any other", license.name)
+                }
+                None => format!(
+                    "there is no licence {} (there are: {})",
+                    license.name,
+                    join(self.config.licenses.keys(), ", ")
+                ),
+            };
+            Err(RefusalKind::Impossible.because(format!("Invalid license specification: {why}")))
+        })
+    }
+}
+
+pub(super) fn check_sizes(spec: &mut JobSpec) -> Outcome {
+    spec.submit_line.truncate(LONGEST_SUBMIT_LINE);
+    let label = |text: &Option<Name>| text.as_ref().map_or(0, |text| text.len());
+    let file =
+        |pattern: &Option<FilePattern>| pattern.as_ref().map_or(0, |pattern| pattern.0.len());
+    let mail_to = spec.mail.as_ref().and_then(|mail| mail.to.as_deref()).unwrap_or_default();
+    let sizes = [
+        ("job name", spec.name.len(), LONGEST_LABEL),
+        ("account", label(&spec.account), LONGEST_LABEL),
+        ("QOS", label(&spec.qos), LONGEST_LABEL),
+        ("reservation", label(&spec.reservation), LONGEST_LABEL),
+        ("wckey", label(&spec.wckey), LONGEST_LABEL),
+        ("submit host", spec.submit_host.len(), LONGEST_LABEL),
+        ("mail address", mail_to.len(), LONGEST_LABEL),
+        ("comment", label(&spec.comment), LONGEST_PATH),
+        ("working directory", spec.work_dir.len().max(spec.submit_dir.len()), LONGEST_PATH),
+        ("command", spec.command.as_ref().map_or(0, |command| command.len()), LONGEST_PATH),
+        (
+            "file name",
+            file(&spec.streams.input)
+                .max(file(&spec.streams.output))
+                .max(file(&spec.streams.error)),
+            LONGEST_PATH,
+        ),
+    ];
+    if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
+        return Err(invalid(format!("the {what} has {size} bytes, and the limit is {limit}")));
+    }
+    match super::mail::addresses(mail_to).find(|address| !super::mail::is_address(address)) {
+        Some(address) => {
+            Err(invalid(format!("{address:?} is not a user's name or a mail address")))
+        }
+        None if spec.partitions.len() > MOST_LIST_ITEMS => {
+            Err(invalid(format!("a job can name at most {MOST_LIST_ITEMS} partitions")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Refuses counts that placement cannot work with. For steps too.
+pub fn check_counts(resources: &Resources) -> Outcome {
+    let counts = [
+        ("tasks", resources.tasks),
+        ("nodes", resources.nodes.map(|nodes| nodes.min)),
+        ("tasks for each node", resources.tasks_per_node),
+        ("CPUs for each task", resources.cpus_per_task),
+        ("CPUs for each node", resources.min_cpus_per_node),
+        ("CPUs for each GPU", resources.cpus_per_gpu),
+        ("tasks for each GPU", resources.tasks_per_gpu),
+        ("tasks for each socket", resources.tasks_per_socket),
+        ("tasks for each core", resources.tasks_per_core),
+        ("threads for each core", resources.threads_per_core),
+    ];
+    if let Some((what, Some(n))) =
+        counts.into_iter().find(|(_, n)| n.is_some_and(|n| !(1..=LARGEST_COUNT).contains(&n)))
+    {
+        return Err(invalid(format!(
+            "the number of {what} must be from 1 to {LARGEST_COUNT}, not {n}"
+        )));
+    } else if resources.gres.len().max(resources.licenses.len()) > MOST_LIST_ITEMS {
+        return Err(invalid(format!(
+            "a job can name at most {MOST_LIST_ITEMS} generic resources, and as many licences"
+        )));
+    } else if resources.gres.iter().filter(|request| request.per == Per::Job).count() > 1 {
+        return Err(invalid("--gpus takes one type; for several, use --gpus-per-node"));
+    } else if let Some(node) =
+        resources.include.iter().find(|node| resources.exclude.contains(node))
+    {
+        return Err(invalid(format!("node {node} is both asked for and excluded")));
+    }
+    Ok(())
+}
+
+/// Settles what can be read in only one way, so that equal requests look equal.
+fn tidy(resources: &mut Resources, warnings: &mut Vec<String>) -> Outcome {
+    check_counts(resources)?;
+    resources.include = std::mem::take(&mut resources.include).sorted();
+    resources.exclude = std::mem::take(&mut resources.exclude).sorted();
+    resources.gres.retain(|request| request.gres.count > 0);
+    resources.licenses.sort_by(|a, b| a.name.cmp(&b.name));
+    resources.licenses.dedup_by(|again, first| {
+        let same = again.name == first.name;
+        first.count = first.count.saturating_add(if same { again.count } else { 0 });
+        same
+    });
+    if let Some((tasks, nodes)) =
+        resources.tasks.zip(resources.nodes).filter(|(tasks, nodes)| nodes.min > *tasks)
+    {
+        warnings.push(format!(
+            "can't run {} on {} nodes, so the job gets {}",
+            count(tasks, "task"),
+            nodes.min,
+            count(tasks, "node")
+        ));
+        resources.nodes = Some(NodeCount::exactly(tasks));
+    }
+    let has_gpus = resources.gres.iter().any(|request| request.gres.is_gpu());
+    match (resources.tasks_per_gpu, resources.tasks) {
+        (Some(sharing), Some(tasks)) if !has_gpus => {
+            let gres =
+                Gres { name: "gpu".into(), kind: None, count: tasks.div_ceil(sharing).into() };
+            resources.gres.push(GresRequest { gres, per: Per::Job });
+        }
+        _ if has_gpus => {}
+        (Some(_), _) => return Err(invalid("--ntasks-per-gpu needs a number of GPUs or of tasks")),
+        _ if matches!(resources.memory, Some(MemoryRequest::PerGpu(_))) => {
+            return Err(invalid("--mem-per-gpu needs a request for GPUs"));
+        }
+        _ if resources.cpus_per_gpu.is_some() => {
+            return Err(invalid("--cpus-per-gpu needs a request for GPUs"));
+        }
+        _ => {}
+    }
+    // Slurm reads zero as "all of the node's" in each of its memory options.
+    if let Some(
+        MemoryRequest::PerCpu(memory)
+        | MemoryRequest::PerGpu(memory)
+        | MemoryRequest::PerTask(memory),
+    ) = resources.memory
+        && memory.0 == 0
+    {
+        resources.memory = Some(MemoryRequest::PerNode(memory));
+    }
+    Ok(())
+}

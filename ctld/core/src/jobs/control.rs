@@ -1,0 +1,210 @@
+//! Applying one action to the jobs that a filter names.
+
+use std::sync::Arc;
+
+use rota_common::id::{JobId, StepKey};
+use rota_common::job::{Cause, Hold, Job, JobFilter, JobState};
+use rota_common::wire::node::ToNode;
+use rota_common::wire::request::{Action, Caller, Page, Refusal, RefusalKind, Reply, SignalTarget};
+
+use crate::access::Right;
+use crate::{Core, Outcome};
+
+/// How many jobs are changed before others get a turn.
+const SLICE: usize = 5000;
+
+pub(super) fn already_ended(job: &Job) -> Refusal {
+    RefusalKind::Ended.because(format!(
+        "Job has already finished: job {} is {}",
+        job.display_id(),
+        job.state
+    ))
+}
+
+pub fn wrong_state(job: &Job, needed: JobState) -> Refusal {
+    if job.end.is_some() {
+        return already_ended(job);
+    }
+    RefusalKind::WrongState.because(format!(
+        "job {} is {}, and this needs it to be {needed}",
+        job.display_id(),
+        job.state
+    ))
+}
+
+impl Core {
+    pub(crate) fn control(
+        &mut self,
+        caller: &Caller,
+        filter: &JobFilter,
+        action: &Action,
+        after: Option<JobId>,
+    ) -> Reply {
+        let Page { items, next, unknown } = self.jobs.select(filter, after, SLICE);
+        let ids: Vec<JobId> = items.into_iter().map(|job| job.id).collect();
+        let (mut refusals, mut passed_over, mut acted) =
+            (Vec::<Refusal>::new(), None, after.is_some() || next.is_some());
+        for id in ids {
+            // Naming an array means those of its tasks that the action suits.
+            let job = &self.jobs[id];
+            let in_bulk = job.array.is_some_and(|array| filter.jobs.contains(&array.id.into()));
+            let Err(refusal) = self.act(caller, id, filter, action) else {
+                acted = true;
+                continue;
+            };
+            match refusal.kind {
+                RefusalKind::Ended | RefusalKind::WrongState | RefusalKind::Denied
+                    if filter.jobs.is_empty() => {}
+                RefusalKind::Ended | RefusalKind::WrongState if in_bulk => {
+                    passed_over = Some(refusal)
+                }
+                kind if in_bulk && refusals.last().is_some_and(|last| last.kind == kind) => {}
+                _ => refusals.push(refusal),
+            }
+        }
+        refusals.extend(passed_over.filter(|_| !acted));
+        Reply::Controlled(Page { items: refusals, next, unknown })
+    }
+
+    fn act(
+        &mut self,
+        caller: &Caller,
+        mut id: JobId,
+        filter: &JobFilter,
+        action: &Action,
+    ) -> Outcome {
+        let job = &self.jobs[id];
+        self.require(caller, Right::Manage(job))?;
+        let changes_waiting = matches!(
+            action,
+            Action::Cancel
+                | Action::Hold { .. }
+                | Action::Release
+                | Action::Update(_)
+                | Action::Top
+        );
+        if let Some(tasks) =
+            filter.narrow(job).filter(|_| changes_waiting && job.state == JobState::Pending)
+        {
+            id = self.split(id, tasks);
+        }
+        let (job, uid) = (&self.jobs[id], caller.owner.uid);
+        let run = job.run_id();
+        match action {
+            Action::Cancel => self.cancel(id, uid),
+            Action::CancelStep(step) => {
+                let key = self.find_step(job, StepKey { run, step: *step })?;
+                self.stop_step(key, &Cause::Cancelled { uid });
+                Ok(())
+            }
+            &Action::Signal { signal, target } => {
+                if let SignalTarget::Step(step) = target {
+                    self.find_step(job, StepKey { run, step })?;
+                }
+                self.tell_running(id, &ToNode::Signal { run, signal, target })
+            }
+            Action::Notify(message) => self.tell_running(
+                id,
+                &ToNode::Notify { run, message: message.chars().take(4096).collect() },
+            ),
+            Action::Hold { as_user } => self.hold(caller, id, *as_user),
+            Action::Release => self.release(caller, id),
+            Action::Requeue { hold } => {
+                let waits = job.state == JobState::Pending;
+                if !(*hold && waits) {
+                    self.requeue(id, uid)?;
+                }
+                self.change_job(id, |job| job.hold = job.hold.or(hold.then_some(Hold::User)));
+                Ok(())
+            }
+            Action::Suspend | Action::Resume => {
+                self.set_suspended(caller, id, *action == Action::Suspend)
+            }
+            Action::Update(patch) => self.update_job(caller, id, patch),
+            Action::Top => self.top(id),
+        }
+    }
+
+    /// Nothing is queued for a node that is away, so the caller must hear of it.
+    fn tell_running(&mut self, id: JobId, message: &ToNode) -> Outcome {
+        let job = &self.jobs[id];
+        if !matches!(job.state, JobState::Running | JobState::Suspended) {
+            return Err(wrong_state(job, JobState::Running));
+        }
+        self.tell_nodes(id, message);
+        match self
+            .held_nodes(id)
+            .iter()
+            .find(|node| self.nodes.named(node).is_none_or(|node| node.link.is_none()))
+        {
+            Some(node) => Err(RefusalKind::Unavailable.because(format!(
+                "node {node} is not connected, so job {id} did not get it there"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// On a running job it takes effect at a requeue.
+    pub(super) fn hold(&mut self, caller: &Caller, id: JobId, as_user: bool) -> Outcome {
+        let job = &self.jobs[id];
+        if job.state.has_ended() {
+            return Err(already_ended(job));
+        }
+        let hold = match self.is_admin(caller) {
+            true if as_user => Hold::User,
+            true => Hold::Admin,
+            false => job.hold.unwrap_or(Hold::User),
+        };
+        self.change_job(id, |job| job.hold = Some(hold));
+        Ok(())
+    }
+
+    fn release(&mut self, caller: &Caller, id: JobId) -> Outcome {
+        let job = &self.jobs[id];
+        if job.state.has_ended() {
+            return Err(already_ended(job));
+        } else if job.hold == Some(Hold::Admin) {
+            self.require(caller, Right::Administer("lift an admin's hold"))?;
+        }
+        self.change_job(id, |job| job.hold = None);
+        Ok(())
+    }
+
+    fn set_suspended(&mut self, caller: &Caller, id: JobId, suspend: bool) -> Outcome {
+        self.require(caller, Right::Administer("suspend or resume a job"))?;
+        let job = &self.jobs[id];
+        match (job.state, suspend) {
+            (JobState::Running, true) => self.suspend(id),
+            (JobState::Suspended, false) => self.resume(id)?,
+            (_, true) => return Err(wrong_state(job, JobState::Running)),
+            (_, false) => return Err(wrong_state(job, JobState::Suspended)),
+        }
+        Ok(())
+    }
+
+    /// The owner's jobs that are ahead of it step back, so nobody else's job loses its place.
+    fn top(&mut self, id: JobId) -> Outcome {
+        let job = &self.jobs[id];
+        if job.state != JobState::Pending {
+            return Err(wrong_state(job, JobState::Pending));
+        }
+        let rivals = self.jobs.unfinished(None).filter(|other| {
+            other.id != id
+                && other.state == JobState::Pending
+                && other.owner.uid == job.owner.uid
+                && other.spec.partitions == job.spec.partitions
+        });
+        let lead = |other: &Job| super::priority(other) - super::priority(job);
+        let ahead: Vec<_> = rivals
+            .filter(|other| lead(other) >= 0)
+            .map(|other| (other.id, lead(other) + 1))
+            .collect();
+        for (other, by) in ahead {
+            self.change_job(other, |other| {
+                let spec = Arc::make_mut(&mut other.spec);
+                spec.nice = spec.nice.saturating_add(i32::try_from(by).unwrap_or(i32::MAX));
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,20 @@
+//! A job's life, with about one file for each verb.
+
+mod admit;
+mod array;
+mod control;
+mod depend;
+mod end;
+mod mail;
+mod settle;
+mod start;
+mod submit;
+mod table;
+mod update;
+mod view;
+
+pub use admit::check_counts;
+pub use control::wrong_state;
+pub use start::held;
+pub use table::{Jobs, no_such_job};
+pub use view::priority;

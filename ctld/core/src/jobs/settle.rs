@@ -1,0 +1,164 @@
+//! Keeping a job's place in the queue and its timer true to its record.
+//!
+//! Both follow from the record alone, so a restart rebuilds them by the same code.
+
+use rota_common::id::JobId;
+use rota_common::job::{Cause, Exit, Job, JobState};
+use rota_common::value::{Span, Timestamp};
+
+use crate::Core;
+use crate::timers::Timer;
+
+impl Core {
+    pub(super) fn add_job(&mut self, job: Job) {
+        let id = job.id;
+        self.jobs.insert(job);
+        self.pending.jobs.insert(id);
+        self.settle(id);
+    }
+
+    /// Every change to a job goes through here.
+    pub(crate) fn change_job<R>(&mut self, id: JobId, change: impl FnOnce(&mut Job) -> R) -> R {
+        self.dequeue(id);
+        let result = self.jobs.edit(id, change);
+        self.pending.jobs.insert(id);
+        self.settle(id);
+        if let Some(array) = self.jobs[id].array {
+            self.unpark(array.id);
+        }
+        result
+    }
+
+    pub(super) fn dequeue(&mut self, id: JobId) {
+        let job = &self.jobs[id];
+        if job.state == JobState::Pending {
+            for partition in
+                job.spec.partitions.iter().filter_map(|name| self.partitions.number(name))
+            {
+                self.queue.remove(job, partition);
+            }
+            job.array.map(|array| self.jobs.parked.remove(&(array.id, id)));
+        }
+    }
+
+    pub(crate) fn settle(&mut self, id: JobId) {
+        let job = &self.jobs[id];
+        if job.state == JobState::Pending {
+            let eligible = job.hold.is_none()
+                && job.dependency.is_none()
+                && job.spec.begin.is_none_or(|begin| begin <= self.now);
+            if eligible != job.eligible.is_some() {
+                let since = eligible.then_some(self.now);
+                self.jobs.edit(id, |job| job.eligible = since);
+                self.pending.jobs.insert(id);
+            }
+            let job = &self.jobs[id];
+            for partition in job
+                .spec
+                .partitions
+                .iter()
+                .filter(|_| eligible)
+                .filter_map(|name| self.partitions.number(name))
+            {
+                if super::admit::time_limit(&job.spec, &self.partitions[partition]).is_some() {
+                    self.queue.insert(job, partition);
+                }
+            }
+        }
+        self.timers.set(Timer::Job(id), self.next_due(&self.jobs[id]));
+    }
+
+    fn next_due(&self, job: &Job) -> Option<Timestamp> {
+        match job.state {
+            JobState::Pending => {
+                let delays = job
+                    .dependency
+                    .iter()
+                    .flat_map(|dependency| &dependency.conditions)
+                    .filter_map(|condition| condition.due);
+                job.spec
+                    .begin
+                    .into_iter()
+                    .chain(delays)
+                    .filter(|&at| at > self.now)
+                    .chain(last_start(job))
+                    .min()
+            }
+            JobState::Running => {
+                let warnings =
+                    super::mail::time_warnings(job).map(|(_, at)| at).filter(|&at| at > self.now);
+                warnings.chain(job.time_left(self.now).map(|left| self.now + left)).min()
+            }
+            JobState::Suspended | JobState::Completing => None,
+            _ if job
+                .progress
+                .as_ref()
+                .zip(job.array)
+                .is_some_and(|(progress, array)| progress.ended < array.count) =>
+            {
+                None
+            }
+            _ => {
+                // On a grid, so that many jobs retire in one commit.
+                let grid = (self.config.min_job_age.0 / 20).clamp(1, 10_000);
+                let due = job.end.as_ref()?.at + self.config.min_job_age;
+                Some(due + Span(grid - due.0.unsigned_abs() % grid))
+            }
+        }
+    }
+
+    pub(crate) fn job_is_due(&mut self, id: JobId, due: Timestamp) {
+        let job = &self.jobs[id];
+        match job.state {
+            JobState::Pending if last_start(job).is_some_and(|last| last <= self.now) => {
+                self.end_job(id, Cause::Deadline, Exit::default())
+            }
+            JobState::Running
+                if job.time_left(self.now) == Some(Span(0)) && !self.awaits_report(job) =>
+            {
+                self.end_job(id, Cause::TimeLimit, Exit::default());
+            }
+            JobState::Running if job.time_left(self.now) == Some(Span(0)) => {
+                self.timers.set(Timer::Job(id), Some(self.now + self.heartbeat()));
+            }
+            JobState::Pending | JobState::Running => {
+                self.mail_time_warnings(id, due);
+                self.jobs.review([id]);
+                self.settle(id);
+            }
+            _ => self.retire(id),
+        }
+    }
+
+    /// A job may have ended in good time while its node could not say so. The node enforces the limit itself.
+    fn awaits_report(&self, job: &Job) -> bool {
+        job.shares()
+            .first()
+            .and_then(|share| self.nodes.named(&share.node))
+            .is_some_and(|node| node.link.is_none())
+    }
+
+    fn retire(&mut self, id: JobId) {
+        let Some(mut job) = self.jobs.remove(id) else { return };
+        if let Some(context) = job.context.take().filter(|&context| !self.jobs.uses_blob(context)) {
+            self.pending.changes.blobs.insert(context, None);
+        }
+        self.pending.changes.retired.push(job);
+    }
+
+    /// Brings an ended job back from the history for a while. It can no longer be requeued.
+    pub(crate) fn recall(&mut self, job: Job) {
+        let id = job.id;
+        if self.jobs.get(id).is_none() && job.state.has_ended() {
+            self.jobs.insert(Job { context: None, ..job });
+            self.timers.set(Timer::Job(id), Some(self.now + Span::from_seconds(1)));
+        }
+    }
+}
+
+/// The last moment at which a job can start and still end by its deadline.
+pub(super) fn last_start(job: &Job) -> Option<Timestamp> {
+    let needed =
+        job.spec.time_min.unwrap_or(job.time_limit).span().unwrap_or(Span::from_seconds(60));
+    Some(Timestamp(job.spec.deadline?.0.saturating_sub_unsigned(needed.0)))
+}

@@ -1,0 +1,203 @@
+//! Taking in a new job.
+
+use std::sync::Arc;
+
+use rota_common::Bytes;
+use rota_common::id::BlobId;
+use rota_common::job::{
+    ArrayMember, ArrayProgress, Hold, Job, JobKind, JobState, Layout, Payload, Share,
+};
+use rota_common::text::join;
+use rota_common::value::{ArraySpec, Timestamp};
+use rota_common::wire::frame;
+use rota_common::wire::request::{Caller, RefusalKind, Reply, Submission, Trial};
+
+use crate::access::Right;
+use crate::schedule::Claims;
+use crate::{Core, Outcome};
+
+/// Together they fit in one message to a node, with room to spare.
+const LARGEST_SCRIPT: usize = 4 << 20;
+const LARGEST_ENVIRONMENT: usize = 4 << 20;
+const LARGEST_ARGUMENTS: usize = 1 << 20;
+
+impl Core {
+    pub(crate) fn submit(&mut self, caller: &Caller, mut submission: Submission) -> Outcome<Reply> {
+        let payload = submission.payload.take();
+        check_payload(submission.spec.kind, payload.as_ref())?;
+        let (mut job, warnings) = self.draft(caller, submission)?;
+        let id = self.jobs.take_id();
+        if let Some(Payload { script, arguments, context }) = payload {
+            job.script = Some(self.store_blob(caller, script));
+            job.context = Some(self.store_blob(caller, frame::encode(&context).into()));
+            job.arguments = (!arguments.is_empty()).then(|| arguments.into());
+        }
+        if let Some(shared) = self
+            .partitions
+            .number(&job.spec.partitions[0])
+            .and_then(|partition| self.queue.shared(&job, partition))
+        {
+            Arc::make_mut(&mut job.spec).resources = shared;
+        }
+        self.add_job(job);
+        self.catch_up_with_arrays(id);
+        self.renew_job_lease(id);
+        Ok(Reply::Submitted { job: id, warnings })
+    }
+
+    /// The record that a submission would become, with the next id.
+    fn draft(&self, caller: &Caller, submission: Submission) -> Outcome<(Job, Vec<String>)> {
+        let Submission { mut spec, hold, dependency, array, clusters, .. } = submission;
+        let cluster = &self.config.cluster;
+        if !clusters.is_empty() && !clusters.iter().any(|name| name == cluster || name == "all") {
+            return Err(RefusalKind::Invalid
+                .because(format!("this is cluster {cluster}, not {}", join(&clusters, " or "))));
+        } else if spec.nice < 0 || spec.priority.is_some_and(|priority| priority > 0) {
+            self.require(caller, Right::Administer("set a priority or a negative nice value"))?;
+        }
+        let hold = hold || spec.priority.take_if(|priority| *priority == 0).is_some();
+        let (time_limit, warnings) = self.admit(caller, &mut spec)?;
+        spec.qos.get_or_insert_with(|| "normal".into());
+        if caller.owner.uid == 0 {
+            spec.account.get_or_insert_with(|| "root".into());
+        }
+        let mut job = Job {
+            id: self.jobs.peek_id(),
+            attempt: 0,
+            owner: caller.owner.clone(),
+            spec: Arc::new(spec),
+            state: JobState::Pending,
+            submitted: self.now,
+            eligible: None,
+            time_limit,
+            hold: hold.then_some(Hold::User),
+            dependency: None,
+            dependency_text: None,
+            array: None,
+            folded: None,
+            progress: None,
+            script: None,
+            context: None,
+            arguments: None,
+            run: None,
+            end: None,
+        };
+        if let Some(array) = array {
+            self.make_array(&mut job, array)?;
+        }
+        if let Some(dependency) = dependency {
+            self.set_dependency(&mut job, dependency)?;
+        }
+        self.check_deadline(&job)?;
+        Ok((job, warnings))
+    }
+
+    fn make_array(&self, job: &mut Job, ArraySpec { indices, throttle }: ArraySpec) -> Outcome {
+        let size = self.config.max_array_size;
+        let invalid = |why: String| {
+            Err(RefusalKind::Invalid.because(format!("Invalid job array specification: {why}")))
+        };
+        let Some((min, max)) = indices.first().zip(indices.last()) else {
+            return invalid("it has no index".into());
+        };
+        if job.spec.kind != JobKind::Batch {
+            return invalid("only a batch job can be an array".into());
+        } else if max >= size {
+            return invalid(format!(
+                "index {max} is too high, since max_array_size is {size} and indices stay below it"
+            ));
+        }
+        job.array = Some(ArrayMember {
+            id: job.id,
+            index: None,
+            min,
+            max,
+            step: indices.step(),
+            count: indices.len(),
+        });
+        job.folded = Some(Box::new(indices));
+        job.progress = Some(Box::new(ArrayProgress { throttle, ..ArrayProgress::default() }));
+        Ok(())
+    }
+
+    pub(super) fn check_deadline(&self, job: &Job) -> Outcome {
+        if super::settle::last_start(job)
+            .is_some_and(|last| last <= job.spec.begin.unwrap_or(self.now).max(self.now))
+        {
+            let needed = job.spec.time_min.unwrap_or(job.time_limit);
+            let left = (job.spec.deadline.unwrap_or(self.now)
+                - job.spec.begin.unwrap_or(self.now).max(self.now))
+            .short_clock();
+            return Err(RefusalKind::Impossible.because(format!(
+                "the deadline leaves {left}, too little for a time limit of {needed}"
+            )));
+        }
+        Ok(())
+    }
+
+    fn store_blob(&mut self, caller: &Caller, content: Bytes) -> BlobId {
+        let id = BlobId::of(caller.owner.uid, &content);
+        if !self.jobs.uses_blob(id) {
+            self.pending.changes.blobs.insert(id, Some(content));
+        }
+        id
+    }
+
+    pub(crate) fn trial(&self, caller: &Caller, submission: Submission) -> Outcome<Trial> {
+        let (job, _) = self.draft(caller, submission)?;
+        let resources = &job.spec.resources;
+        let partitions: Vec<usize> =
+            job.spec.partitions.iter().filter_map(|name| self.partitions.number(name)).collect();
+        let at_once = partitions.iter().find_map(|&number| {
+            Some((number, self.place_now(number, job.owner.uid, resources, &Claims::default())?))
+        });
+        let earliest = job.spec.begin.unwrap_or(self.now).max(self.now);
+        let (partition, portions, start) = match at_once {
+            Some((partition, portions)) => (partition, portions, Some(earliest)),
+            None => {
+                let portions = self.place_ever(partitions[0], resources)?;
+                let mut tenants =
+                    portions.iter().flat_map(|portion| &self.nodes[portion.machine].tenants);
+                let after =
+                    |at: Timestamp, job: &Job| Some(at.max(self.now + job.time_left(self.now)?));
+                let start =
+                    tenants.try_fold(earliest, |at, tenant| after(at, &self.jobs[tenant.job]));
+                (partitions[0], portions, start)
+            }
+        };
+        let shares: Vec<Share> = portions.into_iter().map(|portion| self.share(portion)).collect();
+        Ok(Trial {
+            job: job.id,
+            partition: self.partitions[partition].name.clone(),
+            layout: Layout::of(&shares),
+            start,
+        })
+    }
+}
+
+fn check_payload(kind: JobKind, payload: Option<&Payload>) -> Outcome {
+    let Some(payload) = payload.filter(|_| kind == JobKind::Batch) else {
+        let fits = kind != JobKind::Batch && payload.is_none();
+        return fits.then_some(()).ok_or_else(|| {
+            RefusalKind::Invalid.because("a batch job needs a script, and no other job takes one")
+        });
+    };
+    let sizes = [
+        ("script has", payload.script.len(), LARGEST_SCRIPT),
+        (
+            "environment has",
+            payload.context.environment.len() + payload.context.limits.len() * 32,
+            LARGEST_ENVIRONMENT,
+        ),
+        (
+            "script's arguments have",
+            payload.arguments.iter().map(|argument| argument.len() + 1).sum(),
+            LARGEST_ARGUMENTS,
+        ),
+    ];
+    match sizes.into_iter().find(|(_, size, limit)| size > limit) {
+        Some((what, size, limit)) => Err(RefusalKind::Invalid
+            .because(format!("the {what} {size} bytes, and the limit is {limit}"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,234 @@
+//! The jobs in memory, and the indexes over them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
+use std::ops::{Bound, Index, RangeInclusive};
+
+use rota_common::Name;
+use rota_common::id::{BlobId, JobId, JobRef};
+use rota_common::job::{Job, JobFilter};
+use rota_common::wire::request::{Page, Refusal, RefusalKind};
+
+use crate::Outcome;
+
+/// A job or an array, one of its tasks if any, and a job that stands in some relation to that.
+type Relation = (JobId, Option<u32>, JobId);
+
+#[derive(Default)]
+pub struct Jobs {
+    all: BTreeMap<JobId, Job>,
+    last_id: JobId,
+    unfinished: BTreeSet<JobId>,
+    /// Each array's records. Folded ones have no index.
+    members: BTreeSet<Relation>,
+    /// Who depends on what. It may name jobs that no longer do.
+    dependents: BTreeSet<Relation>,
+    /// Unfinished jobs by user and name, for `singleton`.
+    namesakes: BTreeSet<(u32, Name, JobId)>,
+    /// How many jobs use each script and context.
+    blob_users: HashMap<BlobId, u32>,
+    /// Jobs whose dependency may have changed.
+    reviews: BTreeSet<JobId>,
+    /// Arrays and those of their records that wait for the throttle.
+    pub(super) parked: BTreeSet<(JobId, JobId)>,
+}
+
+pub fn no_such_job(named: &impl Display) -> Refusal {
+    RefusalKind::Unknown.because(format!("Invalid job id specified: there is no job {named}"))
+}
+
+fn relations(job: JobId, tasks: RangeInclusive<Option<u32>>) -> RangeInclusive<Relation> {
+    (job, *tasks.start(), JobId(0))..=(job, *tasks.end(), JobId(u64::MAX))
+}
+
+impl Jobs {
+    pub fn restore(last_id: JobId, saved: Vec<Job>) -> Self {
+        let mut jobs = Self { last_id, ..Self::default() };
+        saved.into_iter().for_each(|job| jobs.insert(job));
+        jobs
+    }
+
+    pub fn peek_id(&self) -> JobId {
+        JobId(self.last_id.0 + 1)
+    }
+
+    pub fn take_id(&mut self) -> JobId {
+        self.last_id = self.peek_id();
+        self.last_id
+    }
+
+    pub fn get(&self, id: JobId) -> Option<&Job> {
+        self.all.get(&id)
+    }
+
+    pub fn find(&self, id: JobId) -> Outcome<&Job> {
+        self.get(id).ok_or_else(|| no_such_job(&id))
+    }
+
+    pub fn ids(&self) -> Vec<JobId> {
+        self.all.keys().copied().collect()
+    }
+
+    pub fn unfinished(&self, after: Option<JobId>) -> impl Iterator<Item = &Job> {
+        self.unfinished.range(following(after)).map(|id| &self.all[id])
+    }
+
+    pub fn uses_blob(&self, blob: BlobId) -> bool {
+        self.blob_users.contains_key(&blob)
+    }
+
+    pub fn insert(&mut self, job: Job) {
+        for blob in job.script.into_iter().chain(job.context) {
+            *self.blob_users.entry(blob).or_default() += 1;
+        }
+        let id = job.id;
+        self.all.insert(id, job);
+        self.index(id, true);
+        self.await_dependency(id);
+    }
+
+    pub fn remove(&mut self, id: JobId) -> Option<Job> {
+        self.index(id, false);
+        let job = self.all.remove(&id)?;
+        for blob in job.script.into_iter().chain(job.context) {
+            match self.blob_users.get_mut(&blob) {
+                Some(users @ 2..) => *users -= 1,
+                _ => drop(self.blob_users.remove(&blob)),
+            }
+        }
+        self.dependents.extract_if(relations(id, None..=Some(u32::MAX)), |_| true).for_each(drop);
+        Some(job)
+    }
+
+    pub(super) fn edit<R>(&mut self, id: JobId, change: impl FnOnce(&mut Job) -> R) -> R {
+        self.index(id, false);
+        let result = change(self.all.get_mut(&id).expect("only a job in memory is changed"));
+        self.index(id, true);
+        result
+    }
+
+    fn index(&mut self, id: JobId, present: bool) {
+        fn mark<T: Ord>(set: &mut BTreeSet<T>, entry: T, present: bool) {
+            let _ = if present { set.insert(entry) } else { set.remove(&entry) };
+        }
+        let Some(job) = self.all.get(&id) else { return };
+        if !job.state.has_ended() {
+            mark(&mut self.unfinished, id, present);
+            mark(&mut self.namesakes, (job.owner.uid, job.spec.name.clone(), id), present);
+        }
+        if let Some(array) = job.array {
+            mark(&mut self.members, (array.id, array.index, id), present);
+        }
+    }
+
+    pub fn members(&self, array: JobId) -> impl Iterator<Item = &Job> {
+        self.members.range(relations(array, None..=Some(u32::MAX))).map(|(.., id)| &self.all[id])
+    }
+
+    /// The record that stands for one task, alone or folded.
+    pub fn task(&self, array: JobId, index: u32) -> Option<&Job> {
+        let with = |index| {
+            self.members.range(relations(array, index..=index)).map(|(.., id)| &self.all[id])
+        };
+        with(Some(index)).next().or_else(|| {
+            with(None).find(|job| job.folded.as_ref().is_some_and(|tasks| tasks.contains(index)))
+        })
+    }
+
+    pub fn namesakes(&self, uid: u32, name: &Name) -> impl Iterator<Item = &Job> {
+        self.namesakes
+            .range((uid, name.clone(), JobId(0))..=(uid, name.clone(), JobId(u64::MAX)))
+            .map(|(.., id)| &self.all[id])
+    }
+
+    /// Call this when a job gets a new dependency.
+    pub(super) fn await_dependency(&mut self, id: JobId) {
+        let Some(dependency) = &self.all[&id].dependency else { return };
+        let named =
+            dependency.conditions.iter().filter(|condition| self.all.contains_key(&condition.job));
+        self.dependents.extend(named.map(|condition| (condition.job, condition.task, id)));
+        self.reviews.insert(id);
+    }
+
+    pub(super) fn dependents(&self, job: JobId, tasks: RangeInclusive<Option<u32>>) -> Vec<JobId> {
+        self.dependents.range(relations(job, tasks)).map(|&(.., id)| id).collect()
+    }
+
+    pub(super) fn review(&mut self, ids: impl IntoIterator<Item = JobId>) {
+        self.reviews.extend(ids);
+    }
+
+    pub fn has_reviews(&self) -> bool {
+        !self.reviews.is_empty()
+    }
+
+    pub fn next_to_review(&mut self) -> Option<JobId> {
+        self.reviews.pop_first()
+    }
+
+    /// The matching jobs after an id, until about `most` are found or many times as many were looked at.
+    pub fn select(&self, filter: &JobFilter, after: Option<JobId>, most: usize) -> Page<&Job> {
+        const FOUND: usize = 50;
+        let mut unknown = Vec::new();
+        let candidates: Box<dyn Iterator<Item = &Job>> = if !filter.jobs.is_empty() {
+            let mut ids = BTreeSet::new();
+            for named in &filter.jobs {
+                let found = self.named(named);
+                unknown.extend((found.is_empty() && after.is_none()).then(|| named.clone()));
+                ids.extend(found.into_iter().filter(|&id| Some(id) > after));
+            }
+            Box::new(ids.into_iter().map(|id| &self.all[&id]))
+        } else if !filter.states.is_empty() && !filter.states.iter().any(|state| state.has_ended())
+        {
+            Box::new(self.unfinished(after))
+        } else {
+            Box::new(self.all.range(following(after)).map(|(_, job)| job))
+        };
+        let (mut items, mut effort, mut last) = (Vec::new(), 0, None);
+        for job in candidates {
+            if effort >= most * FOUND {
+                return Page { items, next: last, unknown };
+            }
+            (effort, last) = (effort + 1, Some(job.id));
+            if filter.matches_apart_from_id(job) {
+                effort += FOUND * bulk(job);
+                items.push(job);
+            }
+        }
+        Page { items, next: None, unknown }
+    }
+
+    fn named(&self, named: &JobRef) -> Vec<JobId> {
+        let one =
+            named.tasks.as_ref().filter(|tasks| tasks.len() == 1).and_then(|tasks| tasks.first());
+        let filter = JobFilter::job(named.clone());
+        match (one, self.get(named.id)) {
+            (Some(index), _) => self.task(named.id, index).map(|job| job.id).into_iter().collect(),
+            (None, Some(job)) if job.progress.is_none() => {
+                filter.matches(job).then_some(job.id).into_iter().collect()
+            }
+            (None, _) => {
+                self.members(named.id).filter(|job| filter.matches(job)).map(|job| job.id).collect()
+            }
+        }
+    }
+}
+
+fn following(after: Option<JobId>) -> (Bound<JobId>, Bound<JobId>) {
+    (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)
+}
+
+/// As how many ordinary jobs it counts, so that a page of huge ones still fits in a message.
+fn bulk(job: &Job) -> usize {
+    let conditions = job.dependency.as_ref().map_or(0, |dependency| dependency.conditions.len());
+    let arguments: usize = job.arguments.iter().flatten().map(|argument| argument.len() + 2).sum();
+    1 + (job.spec.submit_line.len() + arguments + 64 * (job.shares().len() + conditions)) / 2048
+}
+
+impl Index<JobId> for Jobs {
+    type Output = Job;
+
+    fn index(&self, id: JobId) -> &Job {
+        &self.all[&id]
+    }
+}

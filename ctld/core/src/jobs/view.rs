@@ -1,0 +1,81 @@
+//! What is worked out about a job when it is read: its priority, and why it waits or how it ended.
+
+use rota_common::cluster::PartitionState;
+use rota_common::job::{Cause, Hold, Job, JobState, JobView, Reason};
+
+use crate::Core;
+
+/// The priority of a job that is neither favoured nor nice.
+const BASE_PRIORITY: i64 = 10_000;
+
+/// Higher goes first.
+pub fn priority(job: &Job) -> i64 {
+    job.spec.priority.map_or(BASE_PRIORITY - i64::from(job.spec.nice), i64::from)
+}
+
+impl Core {
+    pub(crate) fn view(&self, job: &Job) -> JobView {
+        let tiers = job
+            .partitions()
+            .iter()
+            .filter_map(|name| Some(self.partitions[self.partitions.number(name)?].priority_tier));
+        JobView {
+            job: job.clone(),
+            reason: self.reason(job),
+            priority: if job.hold.is_some() {
+                0
+            } else {
+                priority(job).clamp(1, u32::MAX.into()) as u32
+            },
+            tier: tiers.max().unwrap_or(0),
+        }
+    }
+
+    pub(crate) fn reason(&self, job: &Job) -> Reason {
+        match job.end.as_deref().map(|end| (&end.cause, end.exit)) {
+            None if job.state == JobState::Pending => self.why_pending(job),
+            Some((Cause::Exited, exit)) if !exit.is_success() => Reason::NonZeroExitCode,
+            Some((Cause::TimeLimit, _)) => Reason::TimeLimit,
+            Some((Cause::Deadline, _)) => Reason::DeadLine,
+            Some((Cause::DependencyFailed, _)) => Reason::DependencyNeverSatisfied,
+            Some((Cause::OutOfMemory { .. }, _)) => Reason::OutOfMemory,
+            Some((Cause::LaunchFailed { .. }, _)) => Reason::JobLaunchFailure,
+            Some((Cause::NodeFailed { .. }, _)) => Reason::NodeDown,
+            _ => Reason::None,
+        }
+    }
+
+    fn why_pending(&self, job: &Job) -> Reason {
+        match (job.hold, &job.dependency) {
+            (Some(Hold::Admin), _) => Reason::JobHeldAdmin,
+            (Some(Hold::User), _) => Reason::JobHeldUser,
+            (_, Some(dependency)) if dependency.can_never_be_met() => {
+                Reason::DependencyNeverSatisfied
+            }
+            (_, Some(_)) => Reason::Dependency,
+            _ if job.eligible.is_none() => Reason::BeginTime,
+            _ if self.is_throttled(job) => Reason::JobArrayTaskLimit,
+            _ => {
+                // Of several partitions, the one where it is nearest to starting.
+                let reasons = job.spec.partitions.iter().map(|name| self.why_pending_in(job, name));
+                reasons
+                    .min_by_key(|reason| {
+                        (*reason != Reason::Resources, *reason != Reason::Priority)
+                    })
+                    .unwrap_or_default()
+            }
+        }
+    }
+
+    fn why_pending_in(&self, job: &Job, name: &str) -> Reason {
+        let Some(number) = self.partitions.number(name) else { return Reason::PartitionConfig };
+        match self.partitions[number].state {
+            PartitionState::Down => Reason::PartitionDown,
+            PartitionState::Inactive => Reason::PartitionInactive,
+            _ if super::admit::time_limit(&job.spec, &self.partitions[number]).is_none() => {
+                Reason::PartitionTimeLimit
+            }
+            _ => self.queue.reason(job, number),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What each recent request did, so that a retry after a lost reply does nothing twice.
+
+use std::collections::{HashMap, VecDeque};
+
+use rota_common::id::{JobId, StepKey, Token};
+use rota_common::value::{Span, Timestamp};
+use rota_common::wire::frame::Packed;
+use rota_common::wire::request::{Caller, RefusalKind, Reply};
+use serde::{Deserialize, Serialize};
+
+use crate::{Core, Outcome};
+
+/// Well above the time for which commands retry. A restart starts it anew.
+const KEPT_FOR: Span = Span::from_seconds(600);
+
+/// Stored in the same transaction as the change that it tells of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Memo {
+    pub number: u64,
+    token: Token,
+    uid: u32,
+    deed: Deed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Deed {
+    Submitted(JobId),
+    StartedStep(StepKey),
+    Replied(Packed<Reply>),
+}
+
+#[derive(Default)]
+pub struct Memos {
+    deeds: HashMap<(Token, u32), Deed>,
+    /// Oldest first.
+    expiries: VecDeque<(Timestamp, Token, u32)>,
+    next_number: u64,
+}
+
+impl Memos {
+    pub fn restore(saved: Vec<Memo>, now: Timestamp) -> Self {
+        let mut memos = Self::default();
+        saved.into_iter().for_each(|memo| memos.keep(memo, now));
+        memos
+    }
+
+    pub fn find(&self, token: Token, uid: u32) -> Option<&Deed> {
+        self.deeds.get(&(token, uid))
+    }
+
+    /// If any expired, the number of the oldest that is left.
+    pub fn expire(&mut self, now: Timestamp) -> Option<u64> {
+        let before = self.expiries.len();
+        while let Some((_, token, uid)) = self.expiries.pop_front_if(|(expiry, ..)| *expiry <= now)
+        {
+            self.deeds.remove(&(token, uid));
+        }
+        (self.expiries.len() < before).then(|| self.next_number - self.expiries.len() as u64)
+    }
+
+    fn keep(&mut self, memo: Memo, now: Timestamp) {
+        self.next_number = memo.number + 1;
+        self.expiries.push_back((now + KEPT_FOR, memo.token, memo.uid));
+        self.deeds.insert((memo.token, memo.uid), memo.deed);
+    }
+}
+
+impl Core {
+    /// Whether this is a retry of a command that has had its effect.
+    pub fn has_seen(&self, token: Token, caller: &Caller) -> bool {
+        self.memos.find(token, caller.owner.uid).is_some()
+    }
+
+    pub(crate) fn remember(&mut self, token: Token, uid: u32, deed: Deed) {
+        let memo = Memo { number: self.memos.next_number, token, uid, deed };
+        self.pending.changes.memos.push(memo.clone());
+        self.memos.keep(memo, self.now);
+    }
+
+    /// Runs a command unless its token shows that it has run. A refusal changed nothing, and is not kept.
+    pub(crate) fn once(
+        &mut self,
+        token: Token,
+        caller: &Caller,
+        command: impl FnOnce(&mut Self) -> Outcome<Reply>,
+    ) -> Reply {
+        let reused = || {
+            Reply::Refused(
+                RefusalKind::Invalid.because("this request's token was used for another"),
+            )
+        };
+        match self.memos.find(token, caller.owner.uid) {
+            Some(&Deed::Submitted(job)) => return Reply::Submitted { job, warnings: Vec::new() },
+            Some(Deed::Replied(reply)) => return reply.open().unwrap_or_else(|_| reused()),
+            Some(Deed::StartedStep(_)) => return reused(),
+            None => {}
+        }
+        let reply = command(self).unwrap_or_else(Reply::Refused);
+        match &reply {
+            Reply::Refused(_) => {}
+            Reply::Submitted { job, .. } => {
+                self.remember(token, caller.owner.uid, Deed::Submitted(*job))
+            }
+            _ => self.remember(token, caller.owner.uid, Deed::Replied(Packed::new(&reply))),
+        }
+        reply
+    }
+}

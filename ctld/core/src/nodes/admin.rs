@@ -1,0 +1,179 @@
+//! What the config and admins do to nodes, and how nodes are listed.
+
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::cluster::{NodeOrder, NodePatch, NodeView, Outage};
+use rota_common::config::NodeConfig;
+use rota_common::job::{GresShare, JobState};
+use rota_common::value::{Gres, HostList};
+use rota_common::wire::request::{Caller, RefusalKind};
+
+use super::{Node, NodeRecord};
+use crate::access::Right;
+use crate::timers::Timer;
+use crate::{Core, Outcome};
+
+impl Core {
+    /// Nodes that stay keep their state. Partitions must be rebuilt afterwards.
+    pub(crate) fn configure_nodes(&mut self) {
+        let mut old: BTreeMap<Name, Node> =
+            self.nodes.all.drain(..).map(|node| (node.name().clone(), node)).collect();
+        for group in &self.config.nodes {
+            let config = NodeConfig { names: HostList::default(), ..group.clone() };
+            for name in group.names.iter() {
+                let new = || Node {
+                    record: NodeRecord { name: name.clone(), ..NodeRecord::default() },
+                    ..Node::default()
+                };
+                let mut node = old.remove(name).unwrap_or_else(new);
+                if node.record.features.take_if(|(_, filed)| *filed != config.features).is_some() {
+                    self.pending.nodes.insert(name.clone());
+                }
+                node.config = config.clone();
+                node.measure();
+                if node.record.silent.is_none() {
+                    self.timers.set(
+                        Timer::Silence(name.clone()),
+                        Some(self.now + self.config.node_timeout),
+                    );
+                }
+                self.nodes.all.push(node);
+            }
+        }
+        self.nodes.numbers = self
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(number, node)| (node.name().clone(), number))
+            .collect();
+        for link in old.into_values().filter_map(|node| node.link) {
+            self.cut_link(link);
+        }
+    }
+
+    pub(crate) fn update_nodes(
+        &mut self,
+        caller: &Caller,
+        names: &HostList,
+        patch: &NodePatch,
+    ) -> Outcome {
+        self.require(caller, Right::Administer("change a node"))?;
+        let numbers: Vec<usize> = match &names[..] {
+            [all] if all == "ALL" => (0..self.nodes.len()).collect(),
+            names => names.iter().map(|name| self.nodes.find(name)).collect::<Outcome<_>>()?,
+        };
+        let outage = patch
+            .reason
+            .clone()
+            .filter(|reason| !reason.trim().is_empty())
+            .map(|reason| self.outage(reason, &caller.owner.user));
+        let invalid = |why: String| Err(RefusalKind::Invalid.because(why));
+        let in_service = numbers
+            .iter()
+            .map(|&number| &self.nodes[number])
+            .find(|node| !node.is_down() && !node.is_draining());
+        match (patch.state, &outage, in_service) {
+            (Some(NodeOrder::Drain | NodeOrder::Down), None, _) => {
+                return invalid(
+                    "You must specify a reason when DOWNING or DRAINING a node: add Reason=\"...\""
+                        .into(),
+                );
+            }
+            (None, Some(_), Some(node)) => {
+                return invalid(format!(
+                    "node {} is in service, so a reason needs State=DRAIN or State=DOWN",
+                    node.name()
+                ));
+            }
+            _ => {}
+        }
+        for number in numbers {
+            self.change_node(number, |node| apply(node, patch, outage.as_ref()));
+            if let (Some(NodeOrder::Down), Some(outage)) = (patch.state, &outage) {
+                self.lose_node(number, &format!("{} set it down: {}", outage.user, outage.reason));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn outage(&self, reason: String, user: &str) -> Outage {
+        Outage { reason, user: user.into(), since: self.now }
+    }
+
+    /// For a change that is stored, or that bears on what the node can take.
+    pub(super) fn change_node(&mut self, number: usize, change: impl FnOnce(&mut Node)) {
+        let before = self.nodes[number].record.clone();
+        self.nodes.edit(number, change);
+        if self.nodes[number].record != before {
+            self.pending.nodes.insert(before.name);
+        }
+        self.queue.cluster_changed();
+    }
+
+    pub(crate) fn node_view(&self, node: &Node) -> NodeView {
+        let record = &node.record;
+        let used_gres = |(entry, gres): (usize, &Gres)| GresShare {
+            gres: Gres { count: node.used.gres.get(entry).copied().unwrap_or(0), ..gres.clone() },
+            devices: node.devices(entry).filter(|&device| node.is_taken(device)).collect(),
+        };
+        NodeView {
+            name: record.name.clone(),
+            hardware: node.hardware.clone(),
+            features: node.features().to_vec(),
+            comment: record.comment.clone(),
+            partitions: node
+                .partitions
+                .iter()
+                .map(|&partition| self.partitions[partition].name.clone())
+                .collect(),
+            facts: record.facts.clone(),
+            connected: node.link.is_some(),
+            down: node.is_down(),
+            draining: node.is_draining(),
+            outage: [&record.down, &record.drained, &record.unhealthy, &record.silent]
+                .into_iter()
+                .flatten()
+                .next()
+                .cloned(),
+            completing: !node.strays.is_empty()
+                || node
+                    .tenants
+                    .iter()
+                    .any(|tenant| self.jobs[tenant.job].state == JobState::Completing),
+            jobs: node.tenants.len() as u32,
+            used_cpus: node.used.cpus,
+            used_memory: node.used.memory,
+            used_gres: node.hardware.gres.iter().enumerate().map(used_gres).collect(),
+            load: node.load,
+        }
+    }
+}
+
+fn apply(node: &mut Node, patch: &NodePatch, outage: Option<&Outage>) {
+    let record = &mut node.record;
+    match patch.state {
+        Some(NodeOrder::Drain) => record.drained = outage.cloned(),
+        Some(NodeOrder::Down) => record.down = outage.cloned(),
+        Some(NodeOrder::Undrain) => (record.drained, record.unhealthy) = (None, None),
+        Some(NodeOrder::Resume) => {
+            (record.down, record.drained, record.unhealthy) = (None, None, None)
+        }
+        None => {}
+    }
+    if let Some(outage) = outage {
+        for old in
+            [&mut record.down, &mut record.drained, &mut record.unhealthy, &mut record.silent]
+                .into_iter()
+                .flatten()
+        {
+            old.clone_from(outage);
+        }
+    }
+    if let Some(features) = &patch.features {
+        record.features = Some((features.clone(), node.config.features.clone()));
+    }
+    if let Some(comment) = &patch.comment {
+        record.comment = Some(comment.clone()).filter(|comment| !comment.is_empty());
+    }
+}

@@ -1,0 +1,217 @@
+//! Nodes that connect, report and fall silent.
+
+use std::collections::BTreeSet;
+
+use rota_common::Name;
+use rota_common::cluster::NodeFacts;
+use rota_common::id::{JobId, RunId, StepKey};
+use rota_common::job::JobState;
+use rota_common::value::Span;
+use rota_common::wire::node::{FromNode, Hello, NodeSettings, ToNode};
+
+use crate::timers::Timer;
+use crate::{Core, Effect, LinkId};
+
+/// Who is named for what the controller and the nodes decide by themselves.
+const SYSTEM: &str = "rota";
+
+impl Core {
+    pub(crate) fn open_link(&mut self, link: LinkId, name: &Name, mut hello: Hello) {
+        let Some(facts) = hello.node.take() else { return self.welcome(link, None) };
+        let Some(number) = self.nodes.number(name) else {
+            let why = format!(
+                "the controller's config has no [[node]] named {name}; add it and run `scontrol reconfigure`, or start a login host with --login"
+            );
+            self.log(format!("turned node {name} away: the config does not name it"));
+            self.pending.effects.extend([
+                Effect::Send { link, message: ToNode::TurnedAway(why) },
+                Effect::Close(link),
+            ]);
+            return;
+        };
+        if let Some(earlier) = self.nodes[number].link {
+            self.cut_link(earlier);
+        }
+        // A node whose first `Welcome` was lost knows no database yet, and has missed every launch.
+        let foreign = hello.database.is_some_and(|database| database != self.database);
+        let continues =
+            !foreign && self.nodes[number].record.incarnation == Some(hello.incarnation);
+        if foreign {
+            hello = Hello { incarnation: hello.incarnation, ..Hello::default() };
+        }
+        self.register(number, link, facts, &hello);
+        for (step, outcome) in std::mem::take(&mut hello.ended) {
+            self.step_ended(name, step, &outcome, true);
+        }
+        if continues {
+            self.resend(number, &hello.running.iter().copied().collect());
+        } else {
+            self.evict(number, "it was restarted");
+        }
+        let held = hello.runs.iter().copied().chain(hello.running.iter().map(|step| step.run));
+        for run in held.filter(|&run| !self.holds(number, run)).collect::<BTreeSet<_>>() {
+            self.abandon(number, run);
+        }
+    }
+
+    fn register(&mut self, number: usize, link: LinkId, facts: NodeFacts, hello: &Hello) {
+        let name = self.nodes[number].name().clone();
+        self.log(format!("node {name} is connected from {}", facts.address));
+        self.nodes.links.insert(link, name.clone());
+        self.timers.set(Timer::Silence(name), Some(self.now + self.config.node_timeout));
+        self.change_node(number, |node| {
+            (node.link, node.record.silent) = (Some(link), None);
+            (node.record.facts, node.record.incarnation) = (Some(facts), Some(hello.incarnation));
+            node.strays.clear();
+            node.measure();
+        });
+        self.welcome(link, Some(number));
+    }
+
+    fn welcome(&mut self, link: LinkId, node: Option<usize>) {
+        let message = ToNode::Welcome { database: self.database, settings: self.settings(node) };
+        self.pending.effects.push(Effect::Send { link, message });
+    }
+
+    fn settings(&self, node: Option<usize>) -> Box<NodeSettings> {
+        let node = node.map(|number| &self.nodes[number]);
+        Box::new(NodeSettings {
+            hardware: node.map(|node| node.hardware.clone()).unwrap_or_default(),
+            kill_wait: self.config.kill_wait,
+            node_timeout: self.config.node_timeout,
+            thread_variables: self.config.thread_variables,
+            hooks: self.config.hooks.clone(),
+            containment: node
+                .map(|node| self.config.containment(&node.config, node.name()))
+                .unwrap_or_default(),
+        })
+    }
+
+    pub(crate) fn heartbeat(&self) -> Span {
+        NodeSettings::heartbeat_for(self.config.node_timeout)
+    }
+
+    pub(crate) fn send_settings(&mut self) {
+        for number in 0..self.nodes.len() {
+            self.tell(
+                &self.nodes[number].name().clone(),
+                ToNode::Reconfigure(self.settings(Some(number))),
+            );
+        }
+    }
+
+    fn holds(&self, number: usize, run: RunId) -> bool {
+        self.nodes[number]
+            .tenants
+            .iter()
+            .any(|tenant| tenant.job == run.job && self.jobs[run.job].attempt == run.attempt)
+    }
+
+    fn tenant_jobs(&self, number: usize) -> BTreeSet<JobId> {
+        self.nodes[number].tenants.iter().map(|tenant| tenant.job).collect()
+    }
+
+    /// Says again all that the node may have missed. It does nothing twice.
+    fn resend(&mut self, number: usize, running: &BTreeSet<StepKey>) {
+        let name = self.nodes[number].name().clone();
+        for id in self.tenant_jobs(number) {
+            let job = &self.jobs[id];
+            if job.state == JobState::Completing {
+                self.ask_release(id, &name);
+                continue;
+            }
+            let run = job.run_id();
+            self.tell(&name, ToNode::Clock { run, clock: self.clock(job) });
+            for step in self.steps_on(run, &name) {
+                self.resend_step(step, &name, running.contains(&step));
+            }
+        }
+    }
+
+    /// The node takes no work until it has killed the run, so that nothing is given out twice.
+    fn abandon(&mut self, number: usize, run: RunId) {
+        self.change_node(number, |node| node.strays.extend([run]));
+        self.tell(&self.nodes[number].name().clone(), ToNode::Abandon(run));
+    }
+
+    pub(crate) fn take_report(&mut self, link: LinkId, report: FromNode) {
+        let Some(name) = self.nodes.links.get(&link).cloned() else { return };
+        let Some(number) = self.nodes.number(&name) else { return };
+        self.timers.set(Timer::Silence(name.clone()), Some(self.now + self.config.node_timeout));
+        match report {
+            FromNode::Heartbeat(load) => self.nodes.edit(number, |node| node.load = load),
+            FromNode::StepEnded { step, outcome } => self.step_ended(&name, step, &outcome, false),
+            FromNode::Released(run) if self.nodes[number].strays.contains(&run) => {
+                self.change_node(number, |node| node.strays.retain(|&stray| stray != run));
+            }
+            FromNode::Released(run) if self.holds(number, run) => {
+                self.node_released(run.job, &name)
+            }
+            FromNode::Drain { reason } => {
+                self.log(format!("node {name} is drained: {reason}"));
+                let outage = self.outage(reason, SYSTEM);
+                self.change_node(number, |node| {
+                    node.record.drained = node.record.drained.take().or(Some(outage))
+                });
+            }
+            FromNode::Health(fault) => self.take_health(number, fault),
+            FromNode::Released(_)
+            | FromNode::Hello(_)
+            | FromNode::Call { .. }
+            | FromNode::Hangup(_) => {}
+        }
+    }
+
+    fn take_health(&mut self, number: usize, fault: Option<String>) {
+        let node = &self.nodes[number];
+        if node.record.unhealthy.as_ref().map(|outage| &outage.reason) != fault.as_ref() {
+            self.log(format!(
+                "node {}: {}",
+                node.name(),
+                fault.as_deref().unwrap_or("its health check passes again")
+            ));
+            let outage = fault.map(|reason| self.outage(reason, SYSTEM));
+            self.change_node(number, |node| node.record.unhealthy = outage);
+        }
+    }
+
+    /// Its jobs go on. The node has until its silence timer to come back.
+    pub(crate) fn close_link(&mut self, link: LinkId) {
+        self.drop_calls(link);
+        if let Some(number) =
+            self.nodes.links.remove(&link).and_then(|name| self.nodes.number(&name))
+        {
+            self.change_node(number, |node| node.link = None);
+        }
+    }
+
+    pub(super) fn cut_link(&mut self, link: LinkId) {
+        self.close_link(link);
+        self.pending.effects.push(Effect::Close(link));
+    }
+
+    pub(crate) fn node_is_silent(&mut self, name: &Name) {
+        let Some(number) = self.nodes.number(name) else { return };
+        let why = format!("it did not answer for {}", self.config.node_timeout);
+        self.log(format!("node {name} is down: {why}"));
+        if let Some(link) = self.nodes[number].link {
+            self.cut_link(link);
+        }
+        let outage = self.outage("Not responding".into(), SYSTEM);
+        self.change_node(number, |node| node.record.silent = Some(outage));
+        self.evict(number, &why);
+    }
+
+    /// Takes the node from its jobs. If it can be reached, it is told to kill what they left.
+    pub(super) fn lose_node(&mut self, number: usize, why: &str) {
+        for id in self.tenant_jobs(number) {
+            self.abandon(number, self.jobs[id].run_id());
+        }
+        self.evict(number, why);
+    }
+
+    fn evict(&mut self, number: usize, why: &str) {
+        let name = self.nodes[number].name().clone();
+        self.tenant_jobs(number).into_iter().for_each(|id| self.job_lost_node(id, &name, why));
+    }
+}

@@ -1,0 +1,259 @@
+//! Nodes: what they have, what is taken, and whether they are in service.
+
+mod admin;
+mod link;
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::{Index, Range};
+
+use rota_common::Name;
+use rota_common::cluster::{Hardware, Load, NodeFacts, Outage};
+use rota_common::config::NodeConfig;
+use rota_common::id::{JobId, RunId, Token};
+use rota_common::job::{GresRequest, Resources, Share};
+use rota_common::value::{Gres, HostList, Memory};
+use rota_common::wire::request::RefusalKind;
+use serde::{Deserialize, Serialize};
+
+use crate::place::{Amount, Machine};
+use crate::{LinkId, Outcome};
+
+/// The part of a node that is stored.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeRecord {
+    pub name: Name,
+    pub facts: Option<NodeFacts>,
+    incarnation: Option<Token>,
+    /// Set by an admin.
+    down: Option<Outage>,
+    /// Lifted when it connects again.
+    silent: Option<Outage>,
+    /// Set by an admin or a failed hook.
+    drained: Option<Outage>,
+    /// Lifted when its health check passes again.
+    unhealthy: Option<Outage>,
+    /// An admin's features, and those of the file that they replace.
+    features: Option<(Vec<Name>, Vec<Name>)>,
+    comment: Option<Name>,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub record: NodeRecord,
+    /// Without its `names`.
+    config: NodeConfig,
+    pub hardware: Hardware,
+    pub partitions: Vec<usize>,
+    pub link: Option<LinkId>,
+    load: Load,
+    pub tenants: Vec<Tenant>,
+    pub used: Amount,
+    /// Runs that the controller gave up, which the node is still killing.
+    strays: BTreeSet<RunId>,
+}
+
+/// A job that holds part of a node.
+#[derive(Clone)]
+pub struct Tenant {
+    pub job: JobId,
+    pub uid: u32,
+    /// `--exclusive=user`
+    pub private: bool,
+    /// Without its CPUs while it is suspended.
+    pub share: Share,
+}
+
+/// A node's number is its place in the config.
+#[derive(Default)]
+pub struct Nodes {
+    all: Vec<Node>,
+    numbers: HashMap<Name, usize>,
+    links: HashMap<LinkId, Name>,
+    /// For each partition, its nodes that are in service and have a free CPU.
+    open: Vec<BTreeSet<usize>>,
+}
+
+impl Node {
+    pub fn name(&self) -> &Name {
+        &self.record.name
+    }
+
+    pub fn features(&self) -> &[Name] {
+        self.record.features.as_ref().map_or(&self.config.features, |(features, _)| features)
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.record.down.is_some() || self.record.silent.is_some()
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.record.drained.is_some() || self.record.unhealthy.is_some()
+    }
+
+    pub fn takes_work(&self) -> bool {
+        self.link.is_some() && !self.is_down() && !self.is_draining() && self.strays.is_empty()
+    }
+
+    /// As if nothing ran there.
+    pub fn empty(&self) -> Machine<'_> {
+        Machine {
+            name: self.name(),
+            hardware: &self.hardware,
+            features: self.features(),
+            free: Amount::all(&self.hardware),
+        }
+    }
+
+    /// Whether the user may be there beside its tenants.
+    pub fn admits(&self, uid: u32, private: bool) -> bool {
+        self.tenants.iter().all(|tenant| tenant.uid == uid || !(private || tenant.private))
+    }
+
+    /// For a node that was never seen: the most that it could turn out to have.
+    pub fn best_case(&self, wanted: &Resources) -> Option<Hardware> {
+        const PLENTY: u32 = 1 << 20;
+        let plenty_of =
+            |request: &GresRequest| Gres { count: PLENTY.into(), ..request.gres.clone() };
+        self.record.facts.is_none().then(|| Hardware {
+            cpus: self.config.cpus.unwrap_or(PLENTY),
+            sockets: self.config.sockets.or(wanted.sockets_per_node).unwrap_or(1),
+            threads_per_core: self.config.threads_per_core.or(wanted.threads_per_core).unwrap_or(1),
+            memory: self.config.memory.unwrap_or(Memory(1 << 40)),
+            gres: self
+                .config
+                .gres
+                .clone()
+                .unwrap_or_else(|| wanted.gres.iter().map(plenty_of).collect()),
+        })
+    }
+
+    /// The numbers of the GPUs in one of `hardware.gres`.
+    fn devices(&self, entry: usize) -> Range<u32> {
+        let gpus = |entries: usize| {
+            self.hardware.gres[..entries]
+                .iter()
+                .filter(|gres| gres.is_gpu())
+                .map(|gres| gres.count as u32)
+                .sum()
+        };
+        gpus(entry)..gpus(entry + 1)
+    }
+
+    fn is_taken(&self, device: u32) -> bool {
+        self.tenants.iter().any(|tenant| tenant.share.gpus().any(|taken| taken == device))
+    }
+
+    pub fn free_devices(&self, entry: usize) -> Vec<u32> {
+        self.devices(entry).filter(|&device| !self.is_taken(device)).collect()
+    }
+
+    /// The config's values win. A detected layout of sockets and threads holds only for the detected CPUs.
+    fn measure(&mut self) {
+        let detected =
+            self.record.facts.as_ref().map(|facts| facts.hardware.clone()).unwrap_or_default();
+        let config = &self.config;
+        let layout = |given: Option<u32>, found: u32| {
+            given.unwrap_or(if config.cpus.is_some() { 1 } else { found.max(1) })
+        };
+        self.hardware = Hardware {
+            cpus: config.cpus.unwrap_or(detected.cpus),
+            sockets: layout(config.sockets, detected.sockets),
+            threads_per_core: layout(config.threads_per_core, detected.threads_per_core),
+            memory: config.memory.unwrap_or(detected.memory),
+            gres: config.gres.clone().unwrap_or(detected.gres),
+        };
+        self.used = Amount::default();
+        for tenant in &self.tenants {
+            self.used.add(&Amount::of(&tenant.share, &self.hardware));
+        }
+    }
+}
+
+impl Nodes {
+    pub fn restore(records: Vec<NodeRecord>) -> Self {
+        Self {
+            all: records.into_iter().map(|record| Node { record, ..Node::default() }).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.all.iter()
+    }
+
+    pub fn number(&self, name: &str) -> Option<usize> {
+        self.numbers.get(name).copied()
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Node> {
+        self.number(name).map(|number| &self.all[number])
+    }
+
+    pub fn find(&self, name: &str) -> Outcome<usize> {
+        self.number(name).ok_or_else(|| {
+            let known: HostList = self.iter().map(|node| node.name().clone()).collect();
+            RefusalKind::Invalid
+                .because(format!("Invalid node name specified: {name} (there are: {known})"))
+        })
+    }
+
+    pub fn open(&self, partition: usize) -> &BTreeSet<usize> {
+        &self.open[partition]
+    }
+
+    pub fn assign_partitions(&mut self, members: &[Vec<usize>]) {
+        self.open = vec![BTreeSet::new(); members.len()];
+        self.all.iter_mut().for_each(|node| node.partitions.clear());
+        for (partition, members) in members.iter().enumerate() {
+            members
+                .iter()
+                .for_each(|&number| self.edit(number, |node| node.partitions.push(partition)));
+        }
+    }
+
+    pub fn move_in(&mut self, tenant: Tenant) {
+        let Some(number) = self.number(&tenant.share.node) else { return };
+        self.edit(number, |node| {
+            node.used.add(&Amount::of(&tenant.share, &node.hardware));
+            node.tenants.push(tenant);
+        });
+    }
+
+    pub fn move_out(&mut self, name: &str, job: JobId) {
+        let Some(number) = self.number(name) else { return };
+        self.edit(number, |node| {
+            if let Some(at) = node.tenants.iter().position(|tenant| tenant.job == job) {
+                let tenant = node.tenants.swap_remove(at);
+                node.used.subtract(&Amount::of(&tenant.share, &node.hardware));
+            }
+        });
+    }
+
+    /// Every change goes through here, which keeps `open` true.
+    fn edit<R>(&mut self, number: usize, change: impl FnOnce(&mut Node) -> R) -> R {
+        let node = &mut self.all[number];
+        let result = change(node);
+        let is_open = node.takes_work() && node.used.cpus < node.hardware.cpus;
+        for &partition in &node.partitions {
+            let _ = if is_open {
+                self.open[partition].insert(number)
+            } else {
+                self.open[partition].remove(&number)
+            };
+        }
+        result
+    }
+}
+
+impl Index<usize> for Nodes {
+    type Output = Node;
+
+    fn index(&self, number: usize) -> &Node {
+        &self.all[number]
+    }
+}

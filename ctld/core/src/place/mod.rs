@@ -1,0 +1,126 @@
+//! Fitting a request onto machines: a job onto nodes, or a step onto its job's shares.
+
+mod choose;
+mod demand;
+mod explain;
+
+pub use choose::place;
+pub use demand::{Demand, Width};
+pub use explain::why_never;
+use rota_common::Name;
+use rota_common::cluster::Hardware;
+use rota_common::job::{GresShare, Share};
+use rota_common::value::{Gres, Memory};
+
+/// Some of one machine.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Amount {
+    pub cpus: u32,
+    pub memory: Memory,
+    /// A count for each of the machine's `Hardware::gres`.
+    pub gres: Vec<u64>,
+}
+
+pub struct Machine<'a> {
+    pub name: &'a Name,
+    pub hardware: &'a Hardware,
+    pub features: &'a [Name],
+    pub free: Amount,
+}
+
+/// What a request gets of one machine.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Portion {
+    pub machine: usize,
+    pub tasks: u32,
+    pub amount: Amount,
+}
+
+/// Why a machine can take no part of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Misfit {
+    Excluded,
+    Features,
+    Topology,
+    Gres,
+    Cpus,
+    Memory,
+}
+
+impl Amount {
+    pub fn all(hardware: &Hardware) -> Self {
+        Self {
+            cpus: hardware.cpus,
+            memory: hardware.memory,
+            gres: hardware.gres.iter().map(|gres| gres.count).collect(),
+        }
+    }
+
+    pub fn of(share: &Share, hardware: &Hardware) -> Self {
+        let held = |had: &Gres| {
+            share
+                .gres
+                .iter()
+                .filter(|held| same_sort(&held.gres, had))
+                .map(|held| held.gres.count)
+                .sum()
+        };
+        Self {
+            cpus: share.cpus,
+            memory: share.memory,
+            gres: hardware.gres.iter().map(held).collect(),
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.cpus = self.cpus.saturating_add(other.cpus);
+        self.memory.0 = self.memory.0.saturating_add(other.memory.0);
+        self.gres.resize(self.gres.len().max(other.gres.len()), 0);
+        self.gres
+            .iter_mut()
+            .zip(&other.gres)
+            .for_each(|(count, other)| *count = count.saturating_add(*other));
+    }
+
+    /// Each resource stops at zero.
+    pub fn subtract(&mut self, other: &Self) {
+        self.cpus = self.cpus.saturating_sub(other.cpus);
+        self.memory.0 = self.memory.0.saturating_sub(other.memory.0);
+        self.gres
+            .iter_mut()
+            .zip(&other.gres)
+            .for_each(|(count, other)| *count = count.saturating_sub(*other));
+    }
+}
+
+pub fn same_sort(a: &Gres, b: &Gres) -> bool {
+    (&a.name, &a.kind) == (&b.name, &b.kind)
+}
+
+impl Portion {
+    /// `free_devices` gives the unused GPUs of one of `hardware.gres`.
+    pub fn into_share(
+        self,
+        node: &Name,
+        hardware: &Hardware,
+        free_devices: impl Fn(usize) -> Vec<u32>,
+    ) -> Share {
+        let taken = hardware
+            .gres
+            .iter()
+            .zip(self.amount.gres)
+            .enumerate()
+            .filter(|(_, (_, count))| *count > 0);
+        let gres = taken.map(|(entry, (gres, count))| GresShare {
+            gres: Gres { count, ..gres.clone() },
+            devices: free_devices(entry).into_iter().take(count as usize).collect(),
+        });
+        Share {
+            node: node.clone(),
+            tasks: self.tasks,
+            cpus: self.amount.cpus,
+            memory: self.amount.memory,
+            gres: gres.collect(),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Answers that change nothing.
+
+use rota_common::cluster::LicenseView;
+use rota_common::id::{BlobId, JobId, JobRef, StepId};
+use rota_common::job::{Job, JobFilter};
+use rota_common::wire::request::{Caller, ClusterView, JobSteps, Page, Query, RefusalKind, Reply};
+
+use crate::access::Right;
+use crate::jobs::no_such_job;
+use crate::{Core, Outcome};
+
+/// How many jobs of ordinary size one page of a listing holds.
+const PAGE: usize = 1000;
+
+impl Core {
+    /// `History` and `Script` are in the store, so the driver answers them.
+    pub fn query(&self, caller: &Caller, query: Query) -> Reply {
+        self.answer(caller, query).unwrap_or_else(Reply::Refused)
+    }
+
+    /// The script of a job, which the driver may have found in the history.
+    pub fn script_of(&self, caller: &Caller, named: &JobRef, job: Option<&Job>) -> Outcome<BlobId> {
+        let job = job.ok_or_else(|| no_such_job(named))?;
+        self.require(caller, Right::Manage(job))?;
+        job.script
+            .ok_or_else(|| RefusalKind::Invalid.because(format!("job {named} is not a batch job")))
+    }
+
+    fn answer(&self, caller: &Caller, query: Query) -> Outcome<Reply> {
+        Ok(match query {
+            Query::Jobs { filter, after } => {
+                Reply::Jobs(self.page(&filter, after, |job| Some(self.view(job))))
+            }
+            Query::Steps { filter, after } => {
+                Reply::Steps(self.page(&filter, after, |job| self.with_steps(job)))
+            }
+            Query::Cluster => Reply::Cluster(Box::new(self.cluster())),
+            Query::Config => Reply::Config(Box::new(self.config.clone())),
+            Query::Address(name) => match &self.nodes[self.nodes.find(&name)?].record.facts {
+                Some(facts) => Reply::Address(facts.address.clone()),
+                None => {
+                    return Err(RefusalKind::Unavailable
+                        .because(format!("node {name} has never connected")));
+                }
+            },
+            Query::Trial(submission) => Reply::Trial(Box::new(self.trial(caller, *submission)?)),
+            Query::History { .. } | Query::Script(_) => {
+                return Err(RefusalKind::Unavailable.because("this controller keeps no history"));
+            }
+        })
+    }
+
+    fn page<T>(
+        &self,
+        filter: &JobFilter,
+        after: Option<JobId>,
+        item: impl Fn(&Job) -> Option<T>,
+    ) -> Page<T> {
+        let Page { items, next, unknown } = self.jobs.select(filter, after, PAGE);
+        Page { items: items.into_iter().filter_map(item).collect(), next, unknown }
+    }
+
+    fn with_steps(&self, job: &Job) -> Option<JobSteps> {
+        let listed =
+            self.steps_of(job.run_id()).filter(|step| !matches!(step.key.step, StepId::Hidden(_)));
+        let steps: Vec<_> = listed.cloned().collect();
+        (!steps.is_empty()).then(|| JobSteps { job: job.clone(), steps })
+    }
+
+    fn cluster(&self) -> ClusterView {
+        let license = |(name, &total)| LicenseView {
+            name: Clone::clone(name),
+            total,
+            used: self.used_licenses.get(name).copied().unwrap_or(0),
+        };
+        ClusterView {
+            name: self.config.cluster.clone(),
+            nodes: self.nodes.iter().map(|node| self.node_view(node)).collect(),
+            partitions: self.partitions.all().to_vec(),
+            licenses: self.config.licenses.iter().map(license).collect(),
+        }
+    }
+}

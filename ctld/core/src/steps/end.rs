@@ -1,0 +1,119 @@
+//! Stopping a step, and what follows when it has ended on every node.
+
+use rota_common::Name;
+use rota_common::id::{RunId, StepId, StepKey};
+use rota_common::job::{Cause, End, Exit, JobKind, JobState};
+use rota_common::step::{Outcome, Step};
+use rota_common::value::Timestamp;
+use rota_common::wire::node::ToNode;
+use rota_common::wire::request::Reply;
+
+use super::running_on;
+use crate::Core;
+use crate::memos::Deed;
+use crate::timers::Timer;
+
+impl Core {
+    pub(crate) fn stop_step(&mut self, key: StepKey, cause: &Cause) {
+        let Some(mut step) = self.steps.get(&key).filter(|step| step.stopping.is_none()).cloned()
+        else {
+            return;
+        };
+        running_on(&step)
+            .for_each(|node| self.tell(node, ToNode::Stop { step: key, cause: cause.clone() }));
+        step.stopping = Some(cause.clone());
+        self.put_step(step);
+    }
+
+    /// A `late` report waited in the node's spool, so the step did not end just now.
+    pub(crate) fn step_ended(&mut self, node: &Name, key: StepKey, outcome: &Outcome, late: bool) {
+        let started = self.steps.get(&key).map(|step| step.started);
+        let at = started
+            .filter(|_| late)
+            .map_or(self.now, |started| self.now.min(started + outcome.elapsed));
+        self.end_part(key, node, outcome, at);
+        self.tell(node, ToNode::Forget(key));
+    }
+
+    /// Ends their parts on a node that will never report them.
+    pub(crate) fn lose_steps(&mut self, run: RunId, node: &Name, cause: &Cause) {
+        self.steps_on(run, node).into_iter().for_each(|key| self.lose_step(key, node, cause));
+    }
+
+    pub(super) fn lose_step(&mut self, key: StepKey, node: &Name, cause: &Cause) {
+        let cause = if *cause == Cause::Exited { Cause::JobEnded } else { cause.clone() };
+        self.end_part(key, node, &Outcome { cause, ..Outcome::default() }, self.now);
+    }
+
+    fn end_part(&mut self, key: StepKey, node: &Name, outcome: &Outcome, at: Timestamp) {
+        let Some(mut step) =
+            self.steps.get(&key).filter(|step| running_on(step).any(|name| name == node)).cloned()
+        else {
+            return;
+        };
+        step.done.push(node.clone());
+        step.outcome.merge(outcome);
+        if step.done.len() == step.shares.len() {
+            return self.conclude_step(step, node, at);
+        }
+        self.put_step(step);
+        // The other tasks would wait for these for ever.
+        let no_kill = self.jobs[key.run.job].spec.no_kill;
+        if matches!(outcome.cause, Cause::LaunchFailed { .. })
+            || (matches!(outcome.cause, Cause::NodeFailed { .. }) && !no_kill)
+        {
+            self.stop_step(key, &outcome.cause);
+        }
+        self.retry_waiting_steps(key.run.job);
+    }
+
+    fn conclude_step(&mut self, mut step: Step, last_node: &Name, at: Timestamp) {
+        let (key, id) = (step.key, step.key.run.job);
+        let Outcome { cause, exit, .. } = step.outcome.clone();
+        (step.state, step.ended, step.done, step.stopping) =
+            (final_state(&step), Some(at), Vec::new(), None);
+        if let Some((token, uid)) = step.token.take() {
+            self.remember(token, uid, Deed::StartedStep(key));
+        }
+        for client in self.step_clients(key) {
+            self.reply(client, Reply::StepEnded(Box::new(step.clone())));
+        }
+        self.put_step(step);
+        self.timers.set(Timer::StepLease(key), None);
+        if matches!(key.step, StepId::Numbered(_)) && !exit.is_success() {
+            self.change_job(id, |job| {
+                job.run.iter_mut().for_each(|run| run.derived_exit = run.derived_exit.max(exit))
+            });
+        }
+        match (self.jobs[id].spec.kind, key.step) {
+            (JobKind::Batch, StepId::Batch) => {
+                self.begin_ending(id, job_end(cause, exit, at), Some(last_node))
+            }
+            (JobKind::SingleStep, StepId::Numbered(0)) => {
+                self.begin_ending(id, job_end(cause, exit, at), None)
+            }
+            _ => self.retry_waiting_steps(id),
+        }
+    }
+}
+
+/// As in Slurm, a step that was ended from outside or by a signal is CANCELLED.
+fn final_state(step: &Step) -> JobState {
+    let Outcome { cause, exit, .. } = &step.outcome;
+    match cause {
+        Cause::Exited if exit.signal > 0 => JobState::Cancelled,
+        Cause::TimeLimit if step.time_limit.is_none() => JobState::Cancelled,
+        Cause::Requeued { .. } => JobState::Cancelled,
+        cause => cause.state(*exit),
+    }
+}
+
+/// The signal that stopped a job is not its own exit, and a job that could not start did not succeed.
+fn job_end(cause: Cause, exit: Exit, at: Timestamp) -> End {
+    let exit = match cause {
+        Cause::Exited | Cause::OutOfMemory { .. } => exit,
+        Cause::LaunchFailed { .. } => exit.max(Exit::code(1)),
+        _ => Exit::default(),
+    };
+    End { at, cause, exit, requeue: false }
+}

@@ -1,0 +1,298 @@
+//! Placing a step within its job, by the same code that places jobs on nodes.
+
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::cluster::Hardware;
+use rota_common::id::StepId;
+use rota_common::job::{Job, MemoryRequest, NodeCount, Per, Resources, Share, Sharing};
+use rota_common::step::{Distribution, Step, StepRequest};
+use rota_common::text::{count, join};
+use rota_common::value::{HostList, Memory};
+use rota_common::wire::request::RefusalKind;
+
+use crate::jobs::{check_counts, held};
+use crate::place::{Amount, Demand, Machine, Portion, Width, place, why_never};
+use crate::{Core, Outcome};
+
+pub enum Plan {
+    Ready {
+        shares: Vec<Share>,
+        cpus_per_task: u32,
+        holds_gres: bool,
+    },
+    /// Names the steps that are in the way.
+    Wait(String),
+}
+
+/// The job's share of a node, as a machine for its steps.
+struct Slot<'a> {
+    share: &'a Share,
+    hardware: Hardware,
+    features: &'a [Name],
+    /// The steps that hold part of it, and what they hold.
+    holders: Vec<(&'a Step, &'a Share)>,
+}
+
+/// One reading of a request.
+struct Shape<'a> {
+    request: &'a StepRequest,
+    resources: Resources,
+    /// The tasks on each slot, where that is not for placement to choose.
+    fixed: Option<Vec<u32>>,
+}
+
+impl Core {
+    pub(super) fn plan_step(&self, job: &Job, request: &StepRequest) -> Outcome<Plan> {
+        check_counts(&request.resources)?;
+        let slots = self.slots(job, request);
+        let arbitrary = if let Distribution::Arbitrary(hosts) = &request.distribution {
+            &hosts[..]
+        } else {
+            &[]
+        };
+        if let Some(node) = request
+            .resources
+            .include
+            .iter()
+            .chain(arbitrary)
+            .find(|&node| slots.iter().all(|slot| slot.share.node != *node))
+        {
+            let why = format!(
+                "Requested node configuration is not available: job {} has {}, and not {node}",
+                job.id,
+                job.nodes()
+            );
+            return Err(RefusalKind::Impossible.because(why));
+        }
+        let shapes = readings(job, request, &slots);
+        let Some(shape) = shapes.iter().find(|shape| shape.place(&slots, Slot::empty).is_some())
+        else {
+            let machines: Vec<_> = slots.iter().map(Slot::empty).collect();
+            let why = shapes
+                .last()
+                .map(|shape| why_never(&shape.demand(), &format!("job {}", job.id), &machines));
+            return Err(RefusalKind::Impossible.because(format!(
+                "the step asks for more than its job has: {}",
+                why.unwrap_or_default()
+            )));
+        };
+        let Some(portions) = shape.place(&slots, Slot::now) else {
+            return Ok(Plan::Wait(in_the_way(&slots)));
+        };
+        let holds_gres = !shape.resources.gres.is_empty();
+        let shares = portions
+            .into_iter()
+            .map(|portion| slots[portion.machine].give(portion, holds_gres))
+            .collect();
+        Ok(Plan::Ready {
+            shares,
+            cpus_per_task: shape.resources.cpus_per_task.unwrap_or(1),
+            holds_gres,
+        })
+    }
+
+    fn slots<'a>(&'a self, job: &'a Job, request: &StepRequest) -> Vec<Slot<'a>> {
+        let mut holders: BTreeMap<&Name, Vec<_>> = BTreeMap::new();
+        for step in self
+            .steps_of(job.run_id())
+            .filter(|step| !request.overlap && !step.overlap && step.key.step != StepId::Batch)
+        {
+            for share in step.shares.iter().filter(|share| !step.done.contains(&share.node)) {
+                holders.entry(&share.node).or_default().push((step, share));
+            }
+        }
+        let slot = |share: &'a Share| {
+            let node = self.nodes.named(&share.node)?;
+            let gres = share.gres.iter().map(|held| held.gres.clone()).collect();
+            let hardware =
+                Hardware { cpus: share.cpus, memory: share.memory, gres, ..node.hardware };
+            Some(Slot {
+                share,
+                hardware,
+                features: node.features(),
+                holders: holders.remove(&share.node).unwrap_or_default(),
+            })
+        };
+        held(job).skip(request.skip_nodes as usize).filter_map(slot).collect()
+    }
+}
+
+/// What a step leaves unsaid comes from its job, unless that would keep the step from ever running.
+/// The readings go from the most inherited to the least.
+fn readings<'a>(job: &Job, request: &'a StepRequest, slots: &[Slot<'_>]) -> Vec<Shape<'a>> {
+    let (asked, of_job) = (&request.resources, &job.spec.resources);
+    let mut resources = Resources {
+        include: asked.include.clone().sorted(),
+        threads_per_core: asked.threads_per_core.or(of_job.threads_per_core),
+        overcommit: asked.overcommit || of_job.overcommit,
+        // No memory, or `--mem=0`, shares the job's limit and holds none of it.
+        memory: asked
+            .memory
+            .filter(|&memory| memory != MemoryRequest::PerNode(Memory(0)))
+            .or(Some(MemoryRequest::PerTask(Memory(0)))),
+        sharing: Sharing::Anyone,
+        sockets_per_node: None,
+        cores_per_socket: None,
+        tasks_per_socket: None,
+        tasks_per_core: None,
+        ..asked.clone()
+    };
+    let usable =
+        slots.iter().filter(|slot| !asked.exclude.contains(&slot.share.node)).count() as u32;
+    if asked.tasks.is_none() && asked.nodes.is_none() && asked.include.is_empty() {
+        resources.nodes = Some(NodeCount::exactly(usable.max(1)));
+    }
+    let job_counts_tasks =
+        of_job.tasks.or(of_job.tasks_per_node).or(of_job.tasks_per_gpu).is_some()
+            || of_job.gpus(Per::Task).next().is_some();
+    let job_tasks: Vec<u32> = slots.iter().map(|slot| slot.share.tasks).collect();
+    let whole_job = usable as usize == slots.len()
+        && resources
+            .nodes
+            .map_or(asked.tasks.is_some(), |nodes| (nodes.min..=nodes.max).contains(&usable))
+        && asked.tasks.map_or(job_counts_tasks && asked.tasks_per_node.is_none(), |tasks| {
+            tasks == job_tasks.iter().sum::<u32>()
+        })
+        && asked.tasks_per_node.is_none_or(|most| job_tasks.iter().all(|&tasks| tasks <= most))
+        && asked.gpus(Per::Job).next().is_none();
+    if asked.tasks.or(asked.tasks_per_node).is_none() && !whole_job {
+        resources.tasks_per_node = of_job.tasks_per_node;
+    }
+    let layouts = match &request.distribution {
+        Distribution::Arbitrary(hosts) => {
+            vec![Some(
+                slots
+                    .iter()
+                    .map(|slot| {
+                        hosts.iter().filter(|&host| *host == slot.share.node).count() as u32
+                    })
+                    .collect(),
+            )]
+        }
+        _ => whole_job.then_some(Some(job_tasks)).into_iter().chain([None]).collect(),
+    };
+    let mut inherited = resources.clone();
+    if asked.cpus_per_task.is_none() && asked.cpus_per_gpu.is_none() {
+        inherited.cpus_per_task = of_job.cpus_per_task;
+    }
+    if asked.gres.is_empty() {
+        inherited.gres =
+            of_job.gres.iter().filter(|request| request.per == Per::Task).cloned().collect();
+    }
+    let with_job_gres_only =
+        Resources { cpus_per_task: resources.cpus_per_task, ..inherited.clone() };
+    let mut all = vec![inherited, with_job_gres_only, resources];
+    all.dedup();
+    all.iter()
+        .flat_map(|resources| {
+            layouts.iter().map(|fixed| Shape {
+                request,
+                resources: resources.clone(),
+                fixed: fixed.clone(),
+            })
+        })
+        .collect()
+}
+
+impl Shape<'_> {
+    fn demand(&self) -> Demand<'_> {
+        let spreads = self.resources.include.is_empty() || self.resources.nodes.is_some();
+        Demand {
+            width: if spreads { Width::Most } else { Width::Fewest },
+            even: true,
+            all_cpus: !self.request.exact,
+            ..Demand::new(&self.resources)
+        }
+    }
+
+    fn place<'s>(
+        &self,
+        slots: &'s [Slot<'s>],
+        machine: fn(&'s Slot<'s>) -> Machine<'s>,
+    ) -> Option<Vec<Portion>> {
+        let demand = self.demand();
+        let Some(fixed) = &self.fixed else {
+            let required: Vec<_> = (0..slots.len())
+                .filter(|&slot| self.resources.include.contains(&slots[slot].share.node))
+                .collect();
+            return place(&demand, &required, 0..slots.len(), |slot| Some(machine(&slots[slot])));
+        };
+        let portion = |(slot, &tasks): (usize, &u32)| {
+            let machine = machine(&slots[slot]);
+            demand.offer(slot, &machine).ok()?;
+            Some(Portion {
+                machine: slot,
+                tasks,
+                amount: demand.amount(&machine, tasks / demand.bundle, 0).ok()?,
+            })
+        };
+        fixed.iter().enumerate().filter(|(_, tasks)| **tasks > 0).map(portion).collect()
+    }
+}
+
+impl Slot<'_> {
+    fn empty(&self) -> Machine<'_> {
+        Machine {
+            name: &self.share.node,
+            hardware: &self.hardware,
+            features: self.features,
+            free: Amount::all(&self.hardware),
+        }
+    }
+
+    fn now(&self) -> Machine<'_> {
+        let mut machine = self.empty();
+        for (step, share) in &self.holders {
+            let mut taken = Amount::of(share, &self.hardware);
+            taken.gres.retain(|_| step.holds_gres);
+            machine.free.subtract(&taken);
+        }
+        machine
+    }
+
+    fn give(&self, portion: Portion, holds_gres: bool) -> Share {
+        let is_free = |device: &u32| {
+            self.holders
+                .iter()
+                .all(|(step, share)| !step.holds_gres || share.gpus().all(|taken| taken != *device))
+        };
+        let free_devices =
+            |entry: usize| self.share.gres[entry].devices.iter().copied().filter(is_free).collect();
+        let share = portion.into_share(&self.share.node, &self.hardware, free_devices);
+        if holds_gres { share } else { Share { gres: self.share.gres.clone(), ..share } }
+    }
+}
+
+fn in_the_way(slots: &[Slot<'_>]) -> String {
+    const NAMED: usize = 5;
+    let mut steps = BTreeMap::new();
+    for (step, share) in slots.iter().flat_map(|slot| &slot.holders) {
+        steps.entry(step.key).or_insert_with(|| (*step, Vec::new())).1.push(*share);
+    }
+    let describe = |(step, shares): &(&Step, Vec<&Share>)| {
+        let cpus = count(shares.iter().map(|share| share.cpus).sum::<u32>(), "CPU");
+        let memory = Some(shares.iter().map(|share| share.memory).sum::<Memory>())
+            .filter(|memory| memory.0 > 0);
+        let gres = shares
+            .iter()
+            .filter(|_| step.holds_gres)
+            .flat_map(|share| &share.gres)
+            .map(|held| held.gres.to_string());
+        let holdings = join(
+            [cpus]
+                .into_iter()
+                .chain(memory.map(|memory| memory.to_string()))
+                .chain(gres.take(NAMED)),
+            ", ",
+        );
+        let nodes: HostList = shares.iter().map(|share| share.node.clone()).collect();
+        format!("step {} ({}) holds {holdings} on {nodes}", step.key, step.name)
+    };
+    let more = if steps.len() > NAMED {
+        format!("; and so do {} more", steps.len() - NAMED)
+    } else {
+        String::new()
+    };
+    join(steps.values().take(NAMED).map(describe), "; ") + &more
+}

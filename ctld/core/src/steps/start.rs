@@ -1,0 +1,239 @@
+//! Starting a step, now or when there is room.
+
+use rota_common::Name;
+use rota_common::id::{JobId, StepId, StepKey, Token};
+use rota_common::job::{Cause, Exit, Job, JobKind, JobState, Layout, Share};
+use rota_common::step::{Step, StepRequest};
+use rota_common::value::Memory;
+use rota_common::wire::node::{Launch, ToNode};
+use rota_common::wire::request::{Caller, Refusal, RefusalKind, Reply};
+
+use super::plan::Plan;
+use crate::access::Right;
+use crate::calls::Wait;
+use crate::jobs::wrong_state;
+use crate::memos::Deed;
+use crate::{ClientId, Core, Effect, Outcome, StoredPayload};
+
+/// A script that starts thousands of steps in the background must not make each end cost as much.
+const MOST_RETRIES: usize = 32;
+
+impl Core {
+    pub(crate) fn request_step(
+        &mut self,
+        client: ClientId,
+        caller: &Caller,
+        token: Token,
+        request: Box<StepRequest>,
+    ) {
+        let (id, uid) = (request.job, caller.owner.uid);
+        if let Some(key) = self.started_by(id, token, uid) {
+            return self.attend(client, key);
+        }
+        let allowed = self.jobs.find(id).and_then(|job| self.require(caller, Right::Enter(job)));
+        // An earlier call of the same `srun` may linger on a link that is not yet known to be dead.
+        for earlier in self
+            .calls
+            .clients(id, |wait| matches!(wait, Wait::Room { token: same, .. } if *same == token))
+        {
+            self.calls.remove(earlier);
+        }
+        match allowed.and_then(|()| self.try_step(client, uid, token, &request)) {
+            Ok(None) => {}
+            Ok(Some(in_the_way)) => {
+                self.calls.insert(client, id, Wait::Room { uid, token, step: request });
+                self.inform(client, Reply::StepWaiting(in_the_way));
+            }
+            Err(refusal) => self.refuse_step(client, id, refusal),
+        }
+    }
+
+    /// A live step carries its token, since it may outlast any memo.
+    fn started_by(&self, id: JobId, token: Token, uid: u32) -> Option<StepKey> {
+        if let Some(&Deed::StartedStep(key)) = self.memos.find(token, uid) {
+            return Some(key);
+        }
+        let job = self.jobs.get(id)?;
+        self.steps_of(job.run_id())
+            .find(|step| step.token == Some((token, uid)))
+            .map(|step| step.key)
+    }
+
+    fn attend(&mut self, client: ClientId, key: StepKey) {
+        let Some(step) = self.steps.get(&key) else {
+            return self.pending.effects.push(Effect::ReplyWithStep { client, step: key });
+        };
+        let started = Reply::StepStarted {
+            job: Box::new(self.allocation(&self.jobs[key.run.job])),
+            step: Box::new(step.clone()),
+        };
+        self.calls.insert(client, key.run.job, Wait::Step(key));
+        self.inform(client, started);
+    }
+
+    fn refuse_step(&mut self, client: ClientId, id: JobId, refusal: Refusal) {
+        let is_whole_job = self.jobs.get(id).is_some_and(|job| {
+            job.spec.kind == JobKind::SingleStep
+                && job.run.as_ref().is_some_and(|run| run.next_step == 0)
+        });
+        let ends_job =
+            is_whole_job && matches!(refusal.kind, RefusalKind::Impossible | RefusalKind::Invalid);
+        let error = refusal.message.clone();
+        self.reply(client, Reply::Refused(refusal));
+        if ends_job {
+            self.end_job(id, Cause::LaunchFailed { error }, Exit::code(1));
+        }
+    }
+
+    /// If the step must wait, says for what.
+    fn try_step(
+        &mut self,
+        client: ClientId,
+        uid: u32,
+        token: Token,
+        request: &StepRequest,
+    ) -> Outcome<Option<String>> {
+        let job = &self.jobs[request.job];
+        match job.state {
+            JobState::Running => {}
+            JobState::Suspended => return Ok(Some(format!("job {} is suspended", job.id))),
+            _ => return Err(wrong_state(job, JobState::Running)),
+        }
+        let (shares, cpus_per_task, holds_gres) = match self.plan_step(job, request)? {
+            Plan::Ready { shares, cpus_per_task, holds_gres } => {
+                (shares, cpus_per_task, holds_gres)
+            }
+            Plan::Wait(in_the_way) => return Ok(Some(in_the_way)),
+        };
+        let number = self.change_job(request.job, |job| {
+            let run = job.run.get_or_insert_default();
+            let next = if request.hidden { &mut run.next_hidden_step } else { &mut run.next_step };
+            std::mem::replace(next, next.saturating_add(1))
+        });
+        let id = if request.hidden { StepId::Hidden(number) } else { StepId::Numbered(number) };
+        let step = Step {
+            name: request.name.chars().take(1024).collect(),
+            cpus_per_task,
+            distribution: request.distribution.clone(),
+            overlap: request.overlap,
+            holds_gres,
+            time_limit: request.time_limit,
+            submit_line: request.submit_line.iter().copied().take(4096).collect(),
+            token: Some((token, uid)),
+            ..self.new_step(&self.jobs[request.job], id, shares)
+        };
+        let key = step.key;
+        self.launch_step(step);
+        self.attend(client, key);
+        Ok(None)
+    }
+
+    /// In the order of their arrival. If the job has ended, they are all refused.
+    pub(crate) fn retry_waiting_steps(&mut self, id: JobId) {
+        let mut misses = 0;
+        for client in self.calls.clients(id, |wait| matches!(wait, Wait::Room { .. })) {
+            let Some(Wait::Room { uid, token, step }) =
+                self.calls.get(client).filter(|_| misses < MOST_RETRIES).cloned()
+            else {
+                continue;
+            };
+            match self.try_step(client, uid, token, &step) {
+                Ok(waits) => misses += usize::from(waits.is_some()),
+                Err(refusal) => self.refuse_step(client, id, refusal),
+            }
+        }
+    }
+
+    pub(crate) fn start_batch_step(&mut self, id: JobId) {
+        let job = &self.jobs[id];
+        let share = Share { tasks: 1, memory: Memory(0), ..job.shares()[0].clone() };
+        let step = Step {
+            name: "batch".into(),
+            cpus_per_task: share.cpus,
+            overlap: true,
+            ..self.new_step(job, StepId::Batch, vec![share])
+        };
+        self.launch_step(step);
+    }
+
+    fn new_step(&self, job: &Job, step: StepId, shares: Vec<Share>) -> Step {
+        Step {
+            key: StepKey { run: job.run_id(), step },
+            name: Name::default(),
+            state: JobState::Running,
+            shares,
+            cpus_per_task: 1,
+            distribution: Default::default(),
+            overlap: false,
+            holds_gres: false,
+            time_limit: None,
+            submit_line: Default::default(),
+            token: None,
+            started: self.now,
+            stopping: None,
+            ended: None,
+            done: Vec::new(),
+            outcome: Default::default(),
+        }
+    }
+
+    fn launch_step(&mut self, step: Step) {
+        self.send_launches(&step, |_| true);
+        self.put_step(step);
+    }
+
+    /// For a node that has connected again, and either `has` the step or never got it.
+    pub(crate) fn resend_step(&mut self, key: StepKey, node: &Name, has: bool) {
+        let Some(step) = self.steps.get(&key).cloned() else { return };
+        match step.stopping.clone() {
+            Some(cause) if has => self.tell(node, ToNode::Stop { step: key, cause }),
+            Some(cause) => self.lose_step(key, node, &cause),
+            None if has => {}
+            None => self.send_launches(&step, |name| name == node),
+        }
+    }
+
+    fn send_launches(&mut self, step: &Step, wanted: impl Fn(&Name) -> bool) {
+        let job = &self.jobs[step.key.run.job];
+        let (allocation, layout, clock) =
+            (self.allocation(job), Layout::of(&step.shares), self.clock(job));
+        let partition = self.partitions.number(&allocation.partition);
+        let cpu_limit =
+            partition.map(|number| self.partitions[number].cpu_limit).unwrap_or_default();
+        // A step's shares are in the order of its job's.
+        let mut job_shares = job.shares().iter();
+        for share in step.shares.iter().filter(|share| wanted(&share.node)) {
+            let job_share = job_shares.find(|job_share| job_share.node == share.node);
+            let Some((job_share, link)) =
+                job_share.zip(self.nodes.named(&share.node).and_then(|node| node.link))
+            else {
+                continue;
+            };
+            let launch = Box::new(Launch {
+                job: allocation.clone(),
+                job_share: job_share.clone(),
+                clock,
+                step: step.key.step,
+                step_name: step.name.clone(),
+                layout: layout.clone(),
+                distribution: step.distribution.clone(),
+                share: share.clone(),
+                cpus_per_task: step.cpus_per_task,
+                overlap: step.overlap,
+                step_time_left: step
+                    .time_limit
+                    .and_then(|limit| limit.span())
+                    .map(|limit| limit - (self.now - step.started)),
+                cpu_limit,
+                payload: None,
+            });
+            let blobs = job.script.zip(job.context).filter(|_| step.key.step == StepId::Batch);
+            let payload = blobs.map(|(script, context)| StoredPayload {
+                script,
+                context,
+                arguments: job.arguments.as_deref().unwrap_or_default().to_vec(),
+            });
+            self.pending.effects.push(Effect::Launch { link, launch, payload });
+        }
+    }
+}

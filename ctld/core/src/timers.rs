@@ -1,0 +1,53 @@
+//! Things to do at a given time. Setting a timer again moves it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rota_common::Name;
+use rota_common::id::{JobId, StepKey};
+use rota_common::value::Timestamp;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Timer {
+    /// Whatever the job's record says comes next.
+    Job(JobId),
+    Silence(Name),
+    JobLease(JobId),
+    StepLease(StepKey),
+}
+
+#[derive(Default)]
+pub struct Timers {
+    by_time: BTreeSet<(Timestamp, Timer)>,
+    times: HashMap<Timer, Timestamp>,
+}
+
+impl Timers {
+    /// None clears it.
+    pub fn set(&mut self, timer: Timer, at: Option<Timestamp>) {
+        if let Some(before) = self.times.remove(&timer) {
+            self.by_time.remove(&(before, timer.clone()));
+        }
+        if let Some(at) = at {
+            self.by_time.insert((at, timer.clone()));
+            self.times.insert(timer, at);
+        }
+    }
+
+    pub fn next(&self) -> Option<Timestamp> {
+        self.by_time.first().map(|(at, _)| *at)
+    }
+
+    pub fn pop_due(&mut self, now: Timestamp) -> Option<(Timestamp, Timer)> {
+        self.next().filter(|&at| at <= now)?;
+        self.by_time.pop_first().inspect(|(_, timer)| {
+            self.times.remove(timer);
+        })
+    }
+
+    /// Gives everyone whom the controller waits to hear from until then.
+    pub fn postpone_silences(&mut self, until: Timestamp) {
+        let waits: Vec<_> =
+            self.times.keys().filter(|timer| !matches!(timer, Timer::Job(_))).cloned().collect();
+        waits.into_iter().for_each(|timer| self.set(timer, Some(until)));
+    }
+}
