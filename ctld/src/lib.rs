@@ -1,10 +1,61 @@
 //! The controller: the store, the links to nodes, and the task that drives the core.
 
-use std::net::TcpListener;
+mod driver;
+mod history;
+mod links;
+mod mail;
+mod payloads;
+mod store;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rota_common::config::Config;
+use rota_common::link::{Endpoint, Key, Role};
+use tokio::sync::mpsc;
+use tracing::info;
 
 pub struct Options {
     pub config: PathBuf,
     /// Default: the port of the config's `controller`, on loopback if that names loopback and else everywhere.
     pub listener: Option<TcpListener>,
+}
+
+/// Beyond so many unhandled messages, links stop reading and TCP slows the senders.
+const BACKLOG: usize = 4096;
+
+/// Serves until SIGTERM or SIGINT. Jobs go on without it.
+pub fn run(options: Options) -> Result<()> {
+    let config = Config::load(&options.config)?;
+    let endpoint =
+        Endpoint::new(Key::load(&config.key_file)?, Role::Controller, config.cluster.clone())?;
+    // A descriptor for each node.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
+
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let store = store::Store::open(&config.state_dir).await?;
+        let listener = options.listener.map_or_else(|| listen(&config), Ok)?;
+        listener.set_nonblocking(true)?;
+        let driver = driver::Driver::start(store, config, options.config).await?;
+        let (events, inbox) = mpsc::channel(BACKLOG);
+        info!("the controller listens on {}", listener.local_addr()?);
+        tokio::spawn(links::accept(tokio::net::TcpListener::from_std(listener)?, endpoint, events));
+        driver.run(inbox).await
+    })
+}
+
+fn listen(config: &Config) -> Result<TcpListener> {
+    let (host, port) = config.controller_address();
+    let addresses: Vec<IpAddr> = match host.parse::<IpAddr>() {
+        Ok(address) if address.is_loopback() => vec![address],
+        _ if host == "localhost" => vec![Ipv4Addr::LOCALHOST.into()],
+        // The first takes IPv4 too, unless the host has no IPv6.
+        _ => vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+    };
+    let addresses: Vec<std::net::SocketAddr> =
+        addresses.into_iter().map(|address| (address, port).into()).collect();
+    TcpListener::bind(&addresses[..]).with_context(|| format!("cannot listen on port {port}"))
 }

@@ -1,0 +1,254 @@
+//! The one task that owns the state. What arrives during a commit joins the next, so load makes
+//! commits larger and not more numerous.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::unistd::geteuid;
+use rota_common::config::Config;
+use rota_common::value::Timestamp;
+use rota_common::wire::frame::{self, Packed};
+use rota_common::wire::node::{FromNode, ToNode};
+use rota_common::wire::request::{Caller, Command, Query, RefusalKind, Reply, Request};
+use rota_core::{Batch, ClientId, Core, Effect, Input, LinkId};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::Receiver;
+use tokio::time::sleep;
+use tracing::{error, info};
+
+use crate::history;
+use crate::links::{Event, Outbox};
+use crate::mail::Mailer;
+use crate::payloads::Payloads;
+use crate::store::Store;
+
+/// The most events in one commit.
+const GROUP: usize = 1024;
+/// Queries are answered for so long, and then scheduling gets its turn again.
+const QUERY_TURN: Duration = Duration::from_millis(1);
+/// Timers are in wall time, which may be set forward while the driver sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+pub struct Driver {
+    core: Core,
+    store: Store,
+    config_path: PathBuf,
+    links: HashMap<LinkId, Outbox>,
+    /// They wait for a moment when all that is in memory is on disk.
+    queries: VecDeque<(ClientId, Caller, Query)>,
+    payloads: Payloads,
+    mailer: Mailer,
+}
+
+impl Driver {
+    pub async fn start(mut store: Store, config: Config, config_path: PathBuf) -> Result<Self> {
+        let core = load(&mut store, config).await?;
+        let (links, queries, payloads) = Default::default();
+        Ok(Self { core, store, config_path, links, queries, payloads, mailer: Mailer::start() })
+    }
+
+    pub async fn run(mut self, mut inbox: Receiver<Event>) -> Result<()> {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut events = Vec::new();
+        loop {
+            if let Err(failure) = self.turn(&mut events).await {
+                self.recover(&failure).await?;
+            }
+            let wake =
+                self.core.next_wake().map_or(LONGEST_SLEEP, |at| (at - Timestamp::now()).into());
+            let busy = wake.is_zero() || !self.queries.is_empty();
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = inbox.recv_many(&mut events, GROUP) => {}
+                () = tokio::task::yield_now(), if busy => {}
+                () = sleep(wake.min(LONGEST_SLEEP)), if !busy => {}
+            }
+        }
+        info!("the controller stops; jobs go on");
+        self.store.close().await
+    }
+
+    async fn turn(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        for event in events.drain(..) {
+            self.take(event).await?;
+        }
+        self.core.advance(Timestamp::now());
+        let Batch { changes, effects } = self.core.take_batch();
+        if !changes.is_empty() {
+            self.store.commit(&changes).await?;
+            self.payloads.keep(changes.blobs);
+        }
+        for effect in effects {
+            self.carry_out(effect).await?;
+        }
+        let began = Instant::now();
+        while began.elapsed() < QUERY_TURN
+            && let Some((client, caller, query)) = self.queries.pop_front()
+        {
+            self.answer(client, &caller, query).await?;
+        }
+        Ok(())
+    }
+
+    /// Memory may be ahead of the disk, so it is thrown away. To nodes and commands this is a restart.
+    async fn recover(&mut self, failure: &anyhow::Error) -> Result<()> {
+        error!("{failure:#}; loading the state again");
+        self.links.clear();
+        self.queries.clear();
+        sleep(Duration::from_secs(1)).await;
+        self.core = load(&mut self.store, self.core.config().clone()).await?;
+        Ok(())
+    }
+
+    async fn take(&mut self, event: Event) -> Result<()> {
+        let input = match event {
+            Event::Opened { link, name, hello, outbox } => {
+                self.links.insert(link, outbox);
+                Input::Opened { link, name, hello }
+            }
+            Event::Closed(link) => {
+                self.links.remove(&link);
+                Input::Closed(link)
+            }
+            Event::Report { link, report: FromNode::Hangup(call) } => {
+                Input::Hangup(ClientId { link, call })
+            }
+            Event::Report { link, report } => Input::Report { link, report },
+            Event::Call { client, .. } if !self.links.contains_key(&client.link) => return Ok(()),
+            Event::Call { client, caller, request: Ok(request) } => {
+                return self.take_call(client, caller, request).await;
+            }
+            Event::Call { client, request: Err(error), .. } => {
+                let why = format!(
+                    "the controller cannot read this request ({error}); is the command of a newer release?"
+                );
+                self.reply(client, &Reply::Refused(RefusalKind::Invalid.because(why)), true);
+                return Ok(());
+            }
+        };
+        self.core.handle(Timestamp::now(), input);
+        Ok(())
+    }
+
+    async fn take_call(
+        &mut self,
+        client: ClientId,
+        caller: Caller,
+        request: Request,
+    ) -> Result<()> {
+        let forgotten = self.core.forgotten(&request);
+        if !forgotten.is_empty() {
+            self.core.handle(Timestamp::now(), Input::Recall(self.store.recall(&forgotten).await?));
+        }
+        let input = match request {
+            Request::Query(query) => {
+                self.queries.push_back((client, caller, query));
+                return Ok(());
+            }
+            Request::Command { command: Command::Reconfigure, .. } => {
+                let config = Config::load(&self.config_path)
+                    .map(Box::new)
+                    .map_err(|error| error.to_string());
+                Input::Reconfigure { client, caller, config }
+            }
+            Request::Command { token, command } => {
+                // A retry of a job that was stored must get its id, however full the disk is now.
+                if matches!(command, Command::Submit(_))
+                    && !self.core.has_seen(token, &caller)
+                    && let Err(refusal) = self.store.check_room()
+                {
+                    self.reply(client, &Reply::Refused(refusal), true);
+                    return Ok(());
+                }
+                Input::Command { client, caller, token, command }
+            }
+            Request::Watch { job, until_started, lease } => {
+                Input::Watch { client, caller, job, until_started, lease }
+            }
+            Request::StartStep { token, step } => Input::StartStep { client, caller, token, step },
+        };
+        self.core.handle(Timestamp::now(), input);
+        Ok(())
+    }
+
+    async fn carry_out(&mut self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Send { link, message } => self.send(link, message),
+            Effect::Launch { link, mut launch, payload } => {
+                if let Some(stored) = payload {
+                    launch.payload = Some(self.payloads.load(&mut self.store, stored).await?);
+                }
+                self.send(link, ToNode::Launch(launch));
+            }
+            Effect::Close(link) => drop(self.links.remove(&link)),
+            Effect::Reply { client, reply, last } => self.reply(client, &reply, last),
+            Effect::ReplyWithStep { client, step } => {
+                let step = self.store.step(step).await?;
+                self.reply(client, &Reply::StepEnded(Box::new(step)), true);
+            }
+            Effect::Mail(letter) => self.mailer.send(&self.core.config().mail_program, letter),
+            Effect::Log(line) => info!("{}", rota_common::text::printable(&line)),
+        }
+        Ok(())
+    }
+
+    async fn answer(&mut self, client: ClientId, caller: &Caller, query: Query) -> Result<()> {
+        let reply = match query {
+            Query::History { query, after } => {
+                let (readers, outbox) =
+                    (self.store.readers(), self.links.get(&client.link).map(Outbox::downgrade));
+                tokio::spawn(async move {
+                    let reply = history::page(&readers, &query, after).await;
+                    outbox
+                        .and_then(|outbox| outbox.upgrade())
+                        .map(|outbox| outbox.send(packed(client, &reply, true)));
+                });
+                return Ok(());
+            }
+            Query::Script(named) => {
+                let jobs = self.store.recall(std::slice::from_ref(&named)).await?;
+                match self.core.script_of(caller, &named, jobs.first()) {
+                    Ok(script) => Reply::Script(self.store.blob(script).await?),
+                    Err(refusal) => Reply::Refused(refusal),
+                }
+            }
+            query => self.core.query(caller, query),
+        };
+        self.reply(client, &reply, true);
+        Ok(())
+    }
+
+    fn reply(&self, client: ClientId, reply: &Reply, last: bool) {
+        self.send(client.link, packed(client, reply, last));
+    }
+
+    /// A link that has gone says so with an event of its own.
+    fn send(&self, link: LinkId, message: ToNode) {
+        self.links.get(&link).map(|outbox| outbox.send(message));
+    }
+}
+
+/// A reply that is too large for a frame would take the whole link down with it.
+fn packed(client: ClientId, reply: &Reply, last: bool) -> ToNode {
+    let reply = Packed::new(reply);
+    if reply.size() < frame::LIMIT - 1024 {
+        return ToNode::Reply { id: client.call, reply, last };
+    }
+    let why = format!(
+        "the answer has {} bytes, and the limit is {}; ask for less at a time",
+        reply.size(),
+        frame::LIMIT
+    );
+    packed(client, &Reply::Refused(RefusalKind::Unavailable.because(why)), true)
+}
+
+async fn load(store: &mut Store, config: Config) -> Result<Core> {
+    let saved = store.load().await?;
+    info!("loaded {} jobs of cluster {}", saved.jobs.len(), config.cluster);
+    Ok(Core::restore(Timestamp::now(), config, geteuid().as_raw(), saved))
+}

@@ -1,0 +1,86 @@
+//! Answering `sacct` from the database, a page at a time and beside the driver.
+
+use anyhow::Result;
+use rota_common::id::JobId;
+use rota_common::job::{Job, JobFilter, JobState};
+use rota_common::value::Timestamp;
+use rota_common::wire::request::{HistoryQuery, JobSteps, Page, RefusalKind, Reply};
+
+use crate::store::Readers;
+
+/// A page ends once it holds about so many steps.
+const MOST_STEPS: usize = 5000;
+
+pub async fn page(readers: &Readers, query: &HistoryQuery, after: Option<JobId>) -> Reply {
+    match read(readers, query, after).await {
+        Ok(page) => Reply::Steps(page),
+        Err(error) => Reply::Refused(
+            RefusalKind::Unavailable.because(format!("cannot read the history: {error:#}")),
+        ),
+    }
+}
+
+async fn read(
+    readers: &Readers,
+    query: &HistoryQuery,
+    after: Option<JobId>,
+) -> Result<Page<JobSteps>> {
+    let mut snapshot = readers.snapshot().await?;
+    let (latest, mut next) = snapshot.jobs(&query.filter, query.since, after).await?;
+    let any_state = JobFilter { states: Vec::new(), ..query.filter.clone() };
+    let (mut items, mut steps, mut last) = (Vec::new(), 0, after);
+    for latest in latest {
+        if steps > MOST_STEPS {
+            next = last;
+            break;
+        }
+        last = Some(latest.id);
+        let earlier = if query.all_attempts && latest.attempt > 0 {
+            snapshot.earlier_attempts(latest.id).await?
+        } else {
+            Vec::new()
+        };
+        for job in earlier
+            .into_iter()
+            .chain([latest])
+            .filter(|job| any_state.matches(job) && in_range(job, query))
+        {
+            let its_steps = if query.with_steps && job.run.is_some() {
+                snapshot.steps(job.run_id()).await?
+            } else {
+                Vec::new()
+            };
+            steps += its_steps.len();
+            items.push(JobSteps { job, steps: its_steps });
+        }
+    }
+    Ok(Page { items, next, unknown: Vec::new() })
+}
+
+/// Whether the job was in one of the wanted states, or in any, at some time in the wanted range.
+fn in_range(job: &Job, query: &HistoryQuery) -> bool {
+    const NEVER: Timestamp = Timestamp(i64::MAX);
+    // The range is given in whole seconds.
+    let overlaps = |from: Timestamp, to: Timestamp| {
+        query.since.is_none_or(|since| to.seconds() >= since.seconds())
+            && query.until.is_none_or(|until| from.seconds() <= until.seconds())
+    };
+    let (started, ended) =
+        (job.run.as_ref().map(|run| run.started), job.end.as_ref().map_or(NEVER, |end| end.at));
+    let was = |state: &JobState| match state {
+        _ if query.since.is_none() && query.until.is_none() => job.state == *state,
+        JobState::Pending => {
+            overlaps(job.submitted, started.unwrap_or(ended)) && started != Some(job.submitted)
+        }
+        JobState::Running => started.is_some_and(|started| overlaps(started, ended)),
+        JobState::Suspended | JobState::Completing => {
+            job.state == *state && overlaps(job.submitted, NEVER)
+        }
+        _ => job.state == *state && overlaps(ended, ended),
+    };
+    if query.filter.states.is_empty() {
+        overlaps(job.submitted, ended)
+    } else {
+        query.filter.states.iter().any(was)
+    }
+}

@@ -1,0 +1,102 @@
+//! Connections from node daemons. Each has a task that decodes what arrives and writes what the driver sends.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use rota_common::Name;
+use rota_common::link::{self, Endpoint, Link, LinkError};
+use rota_common::wire::node::{FromNode, Hello, ToNode};
+use rota_common::wire::request::{Caller, Request};
+use rota_core::{ClientId, LinkId};
+use tokio::io::{AsyncRead, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc::{self, Sender, UnboundedSender};
+use tokio::time::{sleep, timeout};
+use tracing::{debug, warn};
+
+/// Dropping it closes the link, once what is queued has been written.
+pub type Outbox = UnboundedSender<ToNode>;
+
+pub enum Event {
+    Opened { link: LinkId, name: Name, hello: Box<Hello>, outbox: Outbox },
+    Report { link: LinkId, report: FromNode },
+    Call { client: ClientId, caller: Caller, request: io::Result<Request> },
+    Closed(LinkId),
+}
+
+/// The core times nodes out. This only frees the link of a login host that vanished, or a peer that stopped reading.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+pub async fn accept(listener: TcpListener, endpoint: Endpoint, events: Sender<Event>) {
+    for link in (0..).map(LinkId) {
+        match listener.accept().await {
+            Ok((socket, from)) => {
+                drop(tokio::spawn(serve(link, socket, from, endpoint.clone(), events.clone())))
+            }
+            Err(error) => {
+                warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn serve(
+    id: LinkId,
+    socket: TcpStream,
+    from: SocketAddr,
+    endpoint: Endpoint,
+    events: Sender<Event>,
+) {
+    let from = from.ip().to_canonical();
+    match endpoint.accept(socket).await {
+        Ok((link, peer)) => {
+            if let Err(error) = converse(id, link, peer.name.clone(), &events).await {
+                debug!("the link to {} ended: {error}", peer.name);
+            }
+            let _ = events.send(Event::Closed(id)).await;
+        }
+        // Port scans and daemons that died while dialling.
+        Err(LinkError::Io(error)) => debug!("a connection from {from} failed: {error}"),
+        Err(error) => warn!("turned away a connection from {from}: {error}"),
+    }
+}
+
+async fn converse(id: LinkId, link: Link, name: Name, events: &Sender<Event>) -> io::Result<()> {
+    let (input, mut output) = tokio::io::split(link);
+    let mut input = BufReader::with_capacity(2048, input);
+    let FromNode::Hello(hello) = next(&mut input).await? else {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "it did not begin with a hello"));
+    };
+    let (outbox, mut queue) = mpsc::unbounded_channel();
+    let echo = outbox.downgrade();
+    events.send(Event::Opened { link: id, name, hello, outbox }).await.map_err(io::Error::other)?;
+    let listen = async {
+        loop {
+            let event = match next(&mut input).await? {
+                FromNode::Call { id: call, caller, request } => Event::Call {
+                    client: ClientId { link: id, call },
+                    caller,
+                    request: request.open(),
+                },
+                report => {
+                    // At once, so that a slow disk does not make nodes think the controller dead.
+                    if let (FromNode::Heartbeat(_), Some(outbox)) = (&report, echo.upgrade()) {
+                        let _ = outbox.send(ToNode::Heartbeat);
+                    }
+                    Event::Report { link: id, report }
+                }
+            };
+            events.send(event).await.map_err(io::Error::other)?;
+        }
+    };
+    tokio::select! {
+        ended = listen => ended,
+        ended = link::write_all(&mut output, &mut queue) => ended,
+    }
+}
+
+async fn next(input: &mut (impl AsyncRead + Unpin)) -> io::Result<FromNode> {
+    timeout(ABANDONED, link::read(input)).await?
+}

@@ -1,0 +1,75 @@
+//! Scripts and environments for launches. Most jobs start soon after they are submitted, or share
+//! theirs with the job before, so a small cache spares nearly every read.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use anyhow::Result;
+use rota_common::Bytes;
+use rota_common::id::BlobId;
+use rota_common::job::Payload;
+use rota_common::wire::frame;
+use rota_core::StoredPayload;
+
+use crate::store::Store;
+
+const CAPACITY: usize = 2 << 20;
+
+#[derive(Default)]
+pub struct Payloads {
+    blobs: HashMap<BlobId, Bytes>,
+    /// Oldest first.
+    order: VecDeque<BlobId>,
+    size: usize,
+}
+
+impl Payloads {
+    /// Takes note of what a commit stored and dropped.
+    pub fn keep(&mut self, changed: BTreeMap<BlobId, Option<Bytes>>) {
+        for (id, content) in changed {
+            match content {
+                Some(content) => self.insert(id, content),
+                None => {
+                    self.order.retain(|&kept| kept != id);
+                    self.remove(id);
+                }
+            }
+        }
+    }
+
+    pub async fn load(&mut self, store: &mut Store, stored: StoredPayload) -> Result<Payload> {
+        let script = self.get(store, stored.script).await?;
+        let context = frame::decode(&self.get(store, stored.context).await?)?;
+        Ok(Payload { script, arguments: stored.arguments, context })
+    }
+
+    async fn get(&mut self, store: &mut Store, id: BlobId) -> Result<Bytes> {
+        if let Some(content) = self.blobs.get(&id) {
+            return Ok(content.clone());
+        }
+        let content = store.blob(id).await?;
+        self.insert(id, content.clone());
+        Ok(content)
+    }
+
+    fn insert(&mut self, id: BlobId, content: Bytes) {
+        if !self.blobs.contains_key(&id) {
+            self.size += cost(&content);
+            self.order.push_back(id);
+            self.blobs.insert(id, content);
+        }
+        while self.size > CAPACITY
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.remove(oldest);
+        }
+    }
+
+    fn remove(&mut self, id: BlobId) {
+        self.size -= self.blobs.remove(&id).as_ref().map_or(0, cost);
+    }
+}
+
+/// Even a tiny blob takes a place.
+fn cost(content: &Bytes) -> usize {
+    content.len() + 256
+}
