@@ -62,12 +62,17 @@ impl Client {
             ),
             Err(_) => PATIENCE,
         };
-        Ok(Self { socket: config::command_socket()?, idle: None, patience, mention_retries: true })
+        Ok(Self::at(config::command_socket()?, patience))
+    }
+
+    /// A client of the daemon at this socket, whatever the environment says.
+    pub fn at(socket: PathBuf, patience: Duration) -> Self {
+        Self { socket, idle: None, patience, mention_retries: true }
     }
 
     /// Another client of the same cluster, which retries for so long.
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { socket: self.socket.clone(), idle: None, patience, ..*self }
+        Self::at(self.socket.clone(), patience)
     }
 
     /// A refusal comes back as an error that holds a [`Refusal`].

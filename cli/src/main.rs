@@ -21,6 +21,10 @@ fn dispatch(mut arguments: Vec<OsString>) -> anyhow::Result<u8> {
             report::set_command(name);
             main(arguments.split_off(skipped))
         }
+        // The node daemon's own processes, which must start with no thread and no logging.
+        None if arguments.get(1).is_some_and(|word| word == "internal") => {
+            rota_noded::internal(arguments.split_off(2))
+        }
         None => own::main(arguments),
     }
 }

@@ -19,8 +19,9 @@ mod supervisor;
 mod sys;
 
 use std::ffi::OsString;
+use std::io;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rota_common::Name;
 
@@ -45,6 +46,11 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     // A stalled user lookup must not keep the daemon from ending.
     runtime.shutdown_background();
     result
+}
+
+/// Kills what is left of a node's jobs and removes its cgroups. Its daemon must have stopped.
+pub fn dismantle(spool_dir: &Path) -> io::Result<()> {
+    confine::Confiner::open(spool_dir)?.close()
 }
 
 /// `rota internal ARGUMENTS`: the daemon's own processes. The caller must have no other thread.

@@ -1,8 +1,12 @@
 //! Rota's own commands.
 
 mod check;
+mod ctld;
+mod daemon;
 mod keygen;
 mod link;
+mod local;
+mod noded;
 mod why;
 
 use std::ffi::OsString;
@@ -18,6 +22,9 @@ use crate::commands;
 #[command(name = "rota", version)]
 enum Command {
     Check(check::Arguments),
+    Local(local::Arguments),
+    Ctld(ctld::Arguments),
+    Noded(noded::Arguments),
     Keygen(keygen::Arguments),
     Link(link::Arguments),
     Why(why::Arguments),
@@ -27,6 +34,9 @@ enum Command {
 pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     match parse(arguments).unwrap_or_else(|error| error.exit()) {
         Command::Check(arguments) => return check::run(arguments),
+        Command::Local(arguments) => return local::run(arguments),
+        Command::Ctld(arguments) => ctld::run(arguments)?,
+        Command::Noded(arguments) => noded::run(arguments)?,
         Command::Keygen(arguments) => keygen::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
         Command::Why(arguments) => why::run(arguments)?,

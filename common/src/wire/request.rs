@@ -75,6 +75,8 @@ pub enum Command {
     DeletePartition(Name),
     /// Read the config file again.
     Reconfigure,
+    /// Start no more jobs until the controller is restarted. `rota local` ends this way.
+    StopScheduling,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]

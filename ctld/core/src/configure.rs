@@ -27,6 +27,7 @@ impl Core {
             partitions: Partitions::restore(saved.partitions),
             used_licenses: BTreeMap::new(),
             queue: Default::default(),
+            scheduling_stopped: false,
             calls: Default::default(),
             memos: Memos::restore(saved.memos, now),
             timers: Default::default(),

@@ -48,6 +48,7 @@ pub struct Core {
     partitions: partitions::Partitions,
     used_licenses: BTreeMap<Name, u32>,
     queue: schedule::Queue,
+    scheduling_stopped: bool,
     calls: calls::Calls,
     memos: memos::Memos,
     timers: timers::Timers,
@@ -139,6 +140,7 @@ impl Core {
             Command::CreatePartition(settings) => self.create_partition(caller, settings)?,
             Command::UpdatePartition(settings) => self.update_partition(caller, &settings)?,
             Command::DeletePartition(name) => self.delete_partition(caller, &name)?,
+            Command::StopScheduling => self.stop_scheduling(caller)?,
             Command::Reconfigure => self.reconfigure(caller, Ok(Box::new(self.config.clone())))?,
         }
         Ok(Reply::Done)

@@ -15,9 +15,11 @@ use rota_common::Name;
 use rota_common::cluster::PartitionState;
 use rota_common::job::{Reason, Resources};
 use rota_common::value::HostList;
+use rota_common::wire::request::Caller;
 
-use crate::Core;
+use crate::access::Right;
 use crate::place::{Amount, Portion};
+use crate::{Core, Outcome};
 
 /// Behind so many lanes that do not fit, a partition's jobs are not tried. This bounds the work for one event.
 const MOST_BLOCKED: usize = 100;
@@ -39,6 +41,9 @@ impl Core {
     /// Starts at most `most` jobs, and says how many.
     pub(crate) fn schedule(&mut self, most: usize) -> usize {
         self.queue.begin_pass();
+        if self.scheduling_stopped {
+            return 0;
+        }
         let mut claims = Claims::default();
         let mut cursors: Vec<_> = self
             .partitions
@@ -64,6 +69,12 @@ impl Core {
             }
         }
         started
+    }
+
+    pub(crate) fn stop_scheduling(&mut self, caller: &Caller) -> Outcome {
+        self.require(caller, Right::Administer("stop the scheduler"))?;
+        self.scheduling_stopped = true;
+        Ok(())
     }
 
     fn next_in_line(&self, cursors: &[Cursor]) -> Option<(Rank, LaneKey)> {
