@@ -72,7 +72,7 @@ impl Client {
 
     /// Another client of the same cluster, which retries for so long.
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self::at(self.socket.clone(), patience)
+        Self { socket: self.socket.clone(), idle: None, patience, ..*self }
     }
 
     /// A refusal comes back as an error that holds a [`Refusal`].

@@ -54,6 +54,8 @@ pub struct NodeView {
     pub hardware: Hardware,
     pub features: Vec<Name>,
     pub comment: Option<Name>,
+    /// Lighter nodes are used first.
+    pub weight: u32,
     pub partitions: Vec<Name>,
     /// From its latest connection.
     pub facts: Option<NodeFacts>,
@@ -87,6 +89,7 @@ pub struct NodePatch {
     pub reason: Option<String>,
     pub features: Option<Vec<Name>>,
     pub comment: Option<Name>,
+    pub weight: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

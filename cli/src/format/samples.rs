@@ -91,6 +91,8 @@ pub fn ended_step() -> StepRow {
         ..Usage::default()
     };
     let step = Step {
+        holds_gres: false,
+        stopping: None,
         key: StepKey { run: job.run_id(), step: StepId::Numbered(0) },
         name: "solve".into(),
         state: JobState::Completed,
@@ -116,6 +118,7 @@ pub fn node(name: &str, cpus: u32) -> NodeView {
         hardware: Hardware { cpus, sockets: 1, threads_per_core: 1, ..Hardware::default() },
         features: Vec::new(),
         comment: None,
+        weight: 1,
         partitions: Vec::new(),
         facts: None,
         connected: true,

@@ -8,6 +8,7 @@ mod salloc;
 pub mod sbatch;
 mod sbcast;
 mod scancel;
+mod scontrol;
 mod seff;
 mod srun;
 
@@ -18,6 +19,7 @@ pub const COMMANDS: &[(&str, Main)] = &[
     ("sbatch", sbatch::main),
     ("sbcast", sbcast::main),
     ("scancel", scancel::main),
+    ("scontrol", scontrol::main),
     ("seff", seff::main),
     ("srun", srun::main),
     ("sacct", query::sacct::main),

@@ -85,6 +85,11 @@ pub enum ToNode {
         run: RunId,
         clock: Clock,
     },
+    /// The step's own limit has changed. It counts from the step's start.
+    StepLimit {
+        step: StepKey,
+        limit: Option<Span>,
+    },
     Signal {
         run: RunId,
         signal: i32,

@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::id::{JobId, JobRef, StepId, Token};
 use crate::job::{
     Allocation, Cause, Exit, Job, JobFilter, JobPatch, JobSpec, JobState, JobView, Layout, Owner,
-    Payload, Reason,
+    Payload, Reason, TimeChange,
 };
 use crate::step::{Step, StepRequest};
 use crate::value::{ArraySpec, Dependency, HostList, Timestamp};
@@ -111,6 +111,11 @@ pub enum Action {
     Suspend,
     Resume,
     Update(Box<JobPatch>),
+    /// Change the time limit of one step, or else of every numbered one.
+    LimitStep {
+        step: Option<StepId>,
+        change: TimeChange,
+    },
     /// Put it ahead of its owner's other waiting jobs.
     Top,
     /// Write a line to the job's error output.

@@ -41,6 +41,8 @@ pub enum Effect {
 pub enum Order {
     Stop(Cause),
     Clock(Clock),
+    /// Counted from the step's start.
+    Limit(Option<Span>),
     /// To each task's own process, or to its children too.
     Signal {
         signal: i32,
@@ -180,6 +182,7 @@ impl Ledger {
             ToNode::Reconfigure(settings) => self.settings = *settings,
             ToNode::Launch(launch) => self.launch(launch, now),
             ToNode::Clock { run, clock } => self.set_clock(run, clock, now),
+            ToNode::StepLimit { step, limit } => self.set_limit(step, limit),
             ToNode::Signal { run, signal, target } => self.signal(run, signal, target),
             ToNode::Notify { run, message } => self.notify(run, &message),
             ToNode::Stop { step, cause } => self.stop(step, cause),
@@ -273,6 +276,14 @@ impl Ledger {
                 self.effects.push(Effect::Spawn(launch));
             }
             other => step.stage = other,
+        }
+    }
+
+    fn set_limit(&mut self, key: StepKey, limit: Option<Span>) {
+        match self.steps.get_mut(&key).map(|step| &mut step.stage) {
+            Some(Stage::Waiting { launch, .. }) => launch.step_time_left = limit,
+            Some(Stage::Running) => self.tell(key, Order::Limit(limit)),
+            _ => {}
         }
     }
 

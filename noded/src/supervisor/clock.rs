@@ -24,6 +24,7 @@ pub struct Timers {
     since: Option<Instant>,
     job_left: Option<Duration>,
     step_left: Option<Duration>,
+    used: Duration,
     grace: Duration,
     warning: Option<Warning>,
     is_warned: bool,
@@ -51,8 +52,15 @@ impl Timers {
     ) -> Self {
         let step_left = step_left.map(Into::into);
         // A step that starts after the warning's time is not killed by it at birth.
-        let mut timers =
-            Self { since: None, job_left: None, step_left, grace, warning, is_warned: true };
+        let mut timers = Self {
+            since: None,
+            job_left: None,
+            step_left,
+            used: Duration::ZERO,
+            grace,
+            warning,
+            is_warned: true,
+        };
         timers.set(clock, now);
         timers
     }
@@ -60,12 +68,17 @@ impl Timers {
     pub fn set(&mut self, clock: Clock, now: Instant) {
         let passed = self.since.map_or(Duration::ZERO, |since| now - since);
         self.step_left = self.step_left.map(|left| left.saturating_sub(passed));
+        self.used += passed;
         self.job_left = clock.time_left.map(Into::into);
         self.since = (!clock.suspended).then_some(now);
         // A longer limit earns another warning.
         if self.warning.is_some_and(|w| clock.time_left.is_none_or(|left| left > w.before)) {
             self.is_warned = false;
         }
+    }
+
+    pub fn set_step_limit(&mut self, limit: Option<Span>) {
+        self.step_left = limit.map(|limit| Duration::from(limit).saturating_sub(self.used));
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -147,5 +160,16 @@ mod tests {
         assert_eq!(late.next().unwrap().1, Alarm::JobLimit);
         let early = Warning { before: Span::from_seconds(90), ..WARNING };
         assert_eq!(in_time(early, TimeLimit::from_minutes(1)).before, Span::from_seconds(30));
+    }
+
+    #[test]
+    fn a_new_step_limit_counts_the_time_already_run() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let mut timers = Timers::new(clock(600, false), None, None, Duration::ZERO, start);
+        timers.set(clock(590, true), at(10));
+        timers.set(clock(590, false), at(100));
+        timers.set_step_limit(Some(Span::from_seconds(60)));
+        assert_eq!(timers.next(), Some((at(150), Alarm::StepLimit)));
     }
 }

@@ -247,6 +247,7 @@ impl Supervisor {
             Order::Stop(cause) => self.stop(cause),
             Order::Signal { signal, children } => self.signal_tasks(signal, children),
             Order::Notify(message) => self.say_once(&printable(&message)),
+            Order::Limit(limit) => self.timers.set_step_limit(limit),
             Order::Clock(clock) => {
                 self.timers.set(clock, Instant::now());
                 if !self.stopping.has_begun() {

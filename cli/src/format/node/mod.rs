@@ -133,14 +133,19 @@ fn features(node: &NodeView) -> Value<'_> {
 
 /// `gpu:a100:1(IDX:0)`, and `gpu:0` for what only other nodes have.
 pub fn gres_used(node: &NodeView, site: &Site) -> Value<'static> {
-    let own = node.used_gres.iter().map(|GresShare { gres, devices }| match &devices[..] {
-        _ if !gres.is_gpu() => gres.to_string(),
-        [] => format!("{gres}(IDX:N/A)"),
-        _ => format!("{gres}(IDX:{})", Indices::from_iter(devices.iter().copied())),
-    });
+    let own = node.used_gres.iter().map(gres_share);
     let lacks = |name: &&_| node.hardware.gres.iter().all(|gres| gres.name != **name);
     let others = site.gres_names.iter().filter(lacks).map(|name| format!("{name}:0"));
     Value::list(own.chain(others), "(null)")
+}
+
+/// `gpu:a100:2(IDX:0-1)`
+pub fn gres_share(GresShare { gres, devices }: &GresShare) -> String {
+    match &devices[..] {
+        _ if !gres.is_gpu() => gres.to_string(),
+        [] => format!("{gres}(IDX:N/A)"),
+        _ => format!("{gres}(IDX:{})", Indices::from_iter(devices.iter().copied())),
+    }
 }
 
 /// The host and the port where other nodes reach it.
@@ -177,6 +182,7 @@ const FIELDS: &[F] = &[
         .key("reason_time"),
     F::new("Comment", "COMMENT", |g, _| g.each(|node| Value::or(node.comment.as_ref(), "(null)")))
         .key("comment"),
+    F::new("%w Weight", "WEIGHT", |g, _| g.each(|node| node.weight.into())).key("weight"),
     F::new("%c CPUs", "CPUS", |g, _| g.least(|node| node.hardware.cpus))
         .grouping(SplitsIfExact)
         .key("cpus"),
@@ -224,7 +230,6 @@ const FIELDS: &[F] = &[
     F::json("os", |g, _| g.fact(|facts| facts.os.as_str().into())),
     F::json("boot_time", |g, _| g.fact(|facts| facts.booted.into())),
     F::fixed("%d Disk", "TMP_DISK", "0"),
-    F::fixed("%w Weight", "WEIGHT", "1"),
     F::fixed("%V Cluster", "CLUSTER", "N/A"),
     F::fixed("Extra", "EXTRA", "(null)"),
 ];

@@ -121,6 +121,7 @@ impl Core {
                 self.set_suspended(caller, id, *action == Action::Suspend)
             }
             Action::Update(patch) => self.update_job(caller, id, patch),
+            &Action::LimitStep { step, change } => self.limit_steps(id, step, change),
             Action::Top => self.top(id),
         }
     }

@@ -17,4 +17,5 @@ pub use admit::check_counts;
 pub use control::wrong_state;
 pub use start::held;
 pub use table::{Jobs, no_such_job};
+pub use update::changed_limit;
 pub use view::priority;

@@ -95,7 +95,7 @@ impl Core {
     }
 }
 
-fn changed_limit(old: TimeLimit, change: TimeChange) -> Outcome<TimeLimit> {
+pub fn changed_limit(old: TimeLimit, change: TimeChange) -> Outcome<TimeLimit> {
     match change {
         TimeChange::To(limit) => Ok(limit),
         TimeChange::ByMinutes(minutes) => {

@@ -122,6 +122,7 @@ impl Core {
             hardware: node.hardware.clone(),
             features: node.features().to_vec(),
             comment: record.comment.clone(),
+            weight: node.weight(),
             partitions: node
                 .partitions
                 .iter()
@@ -173,6 +174,7 @@ fn apply(node: &mut Node, patch: &NodePatch, outage: Option<&Outage>) {
     if let Some(features) = &patch.features {
         record.features = Some((features.clone(), node.config.features.clone()));
     }
+    record.weight = patch.weight.or(record.weight);
     if let Some(comment) = &patch.comment {
         record.comment = Some(comment.clone()).filter(|comment| !comment.is_empty());
     }

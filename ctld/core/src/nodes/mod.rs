@@ -36,6 +36,7 @@ pub struct NodeRecord {
     /// An admin's features, and those of the file that they replace.
     features: Option<(Vec<Name>, Vec<Name>)>,
     comment: Option<Name>,
+    weight: Option<u32>,
 }
 
 #[derive(Default)]
@@ -70,8 +71,8 @@ pub struct Nodes {
     all: Vec<Node>,
     numbers: HashMap<Name, usize>,
     links: HashMap<LinkId, Name>,
-    /// For each partition, its nodes that are in service and have a free CPU.
-    open: Vec<BTreeSet<usize>>,
+    /// For each partition, its nodes that are in service and have a free CPU, by weight and number.
+    open: Vec<BTreeSet<(u32, usize)>>,
 }
 
 impl Node {
@@ -81,6 +82,10 @@ impl Node {
 
     pub fn features(&self) -> &[Name] {
         self.record.features.as_ref().map_or(&self.config.features, |(features, _)| features)
+    }
+
+    pub fn weight(&self) -> u32 {
+        self.record.weight.unwrap_or(1)
     }
 
     pub fn is_down(&self) -> bool {
@@ -202,7 +207,7 @@ impl Nodes {
         })
     }
 
-    pub fn open(&self, partition: usize) -> &BTreeSet<usize> {
+    pub fn open(&self, partition: usize) -> &BTreeSet<(u32, usize)> {
         &self.open[partition]
     }
 
@@ -237,14 +242,14 @@ impl Nodes {
     /// Every change goes through here, which keeps `open` true.
     fn edit<R>(&mut self, number: usize, change: impl FnOnce(&mut Node) -> R) -> R {
         let node = &mut self.all[number];
+        let weight = node.weight();
         let result = change(node);
         let is_open = node.takes_work() && node.used.cpus < node.hardware.cpus;
         for &partition in &node.partitions {
-            let _ = if is_open {
-                self.open[partition].insert(number)
-            } else {
-                self.open[partition].remove(&number)
-            };
+            self.open[partition].remove(&(weight, number));
+            if is_open {
+                self.open[partition].insert((node.weight(), number));
+            }
         }
         result
     }

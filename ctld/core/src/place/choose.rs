@@ -1,7 +1,7 @@
 //! Choosing machines, and dealing a request over them.
 //!
-//! A request takes as few machines as it can and, of those that will do, the first in the config's
-//! order. Work so gathers on the early nodes and leaves the later ones whole.
+//! A request takes as few machines as it can and, of those that will do, the first by weight and then
+//! in the config's order. Work so gathers on the early nodes and leaves the later ones whole.
 
 use std::cmp::Reverse;
 

@@ -18,7 +18,8 @@ impl Core {
         let open = self.nodes.open(partition);
         let machine = |number: usize| {
             let node = Some(&self.nodes[number]).filter(|node| {
-                open.contains(&number) && node.admits(uid, resources.sharing == Sharing::SameUser)
+                open.contains(&(node.weight(), number))
+                    && node.admits(uid, resources.sharing == Sharing::SameUser)
             })?;
             let mut machine = node.empty();
             std::iter::once(&node.used)
@@ -31,10 +32,9 @@ impl Core {
             .prefer
             .as_deref()
             .map(|prefer| Demand { constraint: Some(prefer), ..demand.clone() });
-        preferred
-            .iter()
-            .chain([&demand])
-            .find_map(|demand| place(demand, &required, open.iter().copied(), machine))
+        preferred.iter().chain([&demand]).find_map(|demand| {
+            place(demand, &required, open.iter().map(|&(_, number)| number), machine)
+        })
     }
 
     /// Among the nodes that are in service.

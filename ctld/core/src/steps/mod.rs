@@ -1,6 +1,7 @@
 //! Steps: numbering them, launching them on their nodes, and hearing how they ended.
 
 mod end;
+mod limit;
 mod plan;
 mod start;
 

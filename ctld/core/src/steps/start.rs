@@ -188,7 +188,7 @@ impl Core {
         match step.stopping.clone() {
             Some(cause) if has => self.tell(node, ToNode::Stop { step: key, cause }),
             Some(cause) => self.lose_step(key, node, &cause),
-            None if has => {}
+            None if has => self.tell_step_limit(&step, node),
             None => self.send_launches(&step, |name| name == node),
         }
     }

@@ -1,0 +1,71 @@
+//! scontrol's verbs and keys, which may be written in any case and cut short.
+
+use anyhow::{Result, bail};
+use rota_common::text::{join, nearest};
+
+pub struct Keyword<T> {
+    /// The main name first.
+    names: &'static [&'static str],
+    /// Or why it is refused.
+    meaning: Result<T, &'static str>,
+}
+
+impl<T> Keyword<T> {
+    pub const fn new(names: &'static [&'static str], meaning: T) -> Self {
+        Self { names, meaning: Ok(meaning) }
+    }
+
+    pub const fn refused(names: &'static [&'static str], why: &'static str) -> Self {
+        Self { names, meaning: Err(why) }
+    }
+}
+
+pub fn abbreviates(typed: &str, name: &str) -> bool {
+    !typed.is_empty() && name.get(..typed.len()).is_some_and(|it| it.eq_ignore_ascii_case(typed))
+}
+
+/// The main name and the meaning. `what` names the kind of word for errors.
+pub fn find<T: Copy>(table: &[Keyword<T>], typed: &str, what: &str) -> Result<(&'static str, T)> {
+    let all = || table.iter().flat_map(|row| row.names.iter().map(move |name| (*name, row)));
+    let fits: Vec<_> = all().filter(|(name, _)| abbreviates(typed, name)).collect();
+    let Some(&(shortest, row)) = fits.iter().min_by_key(|(name, _)| name.len()) else {
+        let known = all().filter(|(_, row)| row.meaning.is_ok());
+        if let Some(name) = nearest(typed, known.map(|(name, _)| name)) {
+            bail!("`{typed}` is not a {what}; did you mean {name}?");
+        }
+        let known = table.iter().filter(|row| row.meaning.is_ok()).map(|row| row.names[0]);
+        bail!("`{typed}` is not a {what}; use one of {}", join(known, ", "));
+    };
+    // `req` means requeue, though it also begins requeuehold.
+    if fits.iter().any(|(name, other)| !std::ptr::eq(*other, row) && !abbreviates(shortest, name)) {
+        bail!("`{typed}` could mean {}", join(fits.iter().map(|(name, _)| name), " or "));
+    }
+    match row.meaning {
+        Ok(meaning) => Ok((row.names[0], meaning)),
+        Err(why) => bail!("{shortest} is not supported: {why}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_may_be_cut_short_while_it_is_clear() {
+        let table = [
+            Keyword::new(&["requeue"], 1),
+            Keyword::new(&["requeuehold"], 2),
+            Keyword::new(&["release", "relinquish"], 3),
+            Keyword::refused(&["reboot"], "no"),
+        ];
+        let find = |typed| match find(&table, typed, "verb") {
+            Ok((_, meaning)) => meaning.to_string(),
+            Err(error) => error.to_string(),
+        };
+        assert_eq!(["REQ", "requeue", "requeueh", "rel"].map(find), ["1", "1", "2", "3"]);
+        assert!(find("re").contains("could mean"));
+        assert_eq!(find("reb"), "reboot is not supported: no");
+        assert!(find("relaese").ends_with("did you mean release?"));
+        assert!(find("").contains("is not a verb") && find("é").contains("is not a verb"));
+    }
+}
