@@ -77,6 +77,8 @@ pub(super) struct Running {
     timers: BTreeMap<Timer, Instant>,
     /// The tasks were told to end.
     terminating: bool,
+    /// A node has said why the step was ended.
+    explained: bool,
     /// The user has ended the step, and has waited long enough for whoever reads its output.
     impatient: bool,
     /// Counts the turns of the loop, so that each node in turn is heard first.
@@ -151,6 +153,7 @@ impl Running {
             mpi_status: None,
             timers: BTreeMap::new(),
             terminating: false,
+            explained: false,
             impatient: false,
             turn: 0,
         })
@@ -214,8 +217,11 @@ impl Running {
                 let action = self.mpi.hear(node, report);
                 self.on_mpi(node, action)?;
             }
-            FromTasks::Notice(text) => self.output.error(format_args!("{}: {text}", link.node))?,
-            FromTasks::Done(_) => link.done = true,
+            FromTasks::Notice(text) => self.output.note(format_args!("{}: {text}", link.node))?,
+            FromTasks::Done(cause) => {
+                link.done = true;
+                self.explained |= cause != Cause::Exited;
+            }
         }
         Ok(())
     }
@@ -346,8 +352,14 @@ impl Running {
         }
         self.output.finish()?;
         self.report_failures()?;
-        match self.ended.as_ref().and_then(|outcome| epitaph(self.step, &outcome.cause)) {
-            Some(epitaph) if !self.terminating => self.output.error(epitaph),
+        let (step, cause) = (self.step, self.ended.as_ref().map(|outcome| &outcome.cause));
+        match cause {
+            Some(cause) if !self.links.all_done() => self.output.error(format_args!(
+                "step {step} ended because {cause}; the last of its output may be missing"
+            )),
+            Some(cause) if *cause != Cause::Exited && !self.explained => {
+                self.output.error(format_args!("step {step} ended because {cause}"))
+            }
             _ => Ok(()),
         }
     }
@@ -381,18 +393,4 @@ fn takes_input(start: &Start, ranks: &[u32]) -> bool {
         Route::RelayRank(rank) => ranks.contains(&rank),
         Route::Nowhere | Route::File(_) => false,
     }
-}
-
-/// Why a step was ended, beginning with the words that tools look for in Slurm's logs.
-fn epitaph(step: StepKey, cause: &Cause) -> Option<String> {
-    let words = match cause {
-        Cause::Exited => return None,
-        Cause::TimeLimit => "CANCELLED DUE TO TIME LIMIT",
-        Cause::Requeued { .. } => "CANCELLED DUE TO JOB REQUEUE",
-        Cause::NodeFailed { .. } => "CANCELLED DUE TO NODE FAILURE",
-        Cause::OutOfMemory { .. } => "Out Of Memory",
-        Cause::LaunchFailed { .. } => "FAILED",
-        _ => "CANCELLED",
-    };
-    Some(format!("*** STEP {step} {words} *** because {cause}"))
 }

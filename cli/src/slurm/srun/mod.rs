@@ -17,7 +17,7 @@ use rota_common::environment::Environment;
 use rota_common::id::JobId;
 use rota_common::job::{Exit, JobKind, Resources};
 use rota_common::step::StepRequest;
-use rota_common::wire::request::{Refusal, Submission};
+use rota_common::wire::request::Submission;
 
 use self::launch::Launch;
 use super::interactive;
@@ -92,16 +92,9 @@ fn place_within(job: JobId, options: &Options, session: &mut Session) -> Result<
             report::warning(format_args!("--{name} has no effect on a step within job {job}"));
         }
     }
-    let mut first_refusal = None;
-    for resources in
-        shape::within_job(options.resources(), &options.inherited, options.step.relative > 0)
-    {
-        match session.place(request(job, options, resources)) {
-            Err(error) if error.is::<Refusal>() => first_refusal.get_or_insert(error),
-            placed => return placed,
-        };
-    }
-    Err(first_refusal.context("there was nothing to ask for")?)
+    let own = options.resources().clone();
+    let resources = shape::inherit(own, &options.inherited, options.step.relative > 0);
+    session.place(request(job, options, resources))
 }
 
 fn request(job: JobId, options: &Options, resources: Resources) -> StepRequest {

@@ -2,64 +2,34 @@
 
 use std::collections::HashMap;
 
-use rota_common::job::{Allocation, NodeCount, Per, Resources};
+use rota_common::job::{Allocation, NodeCount, Resources};
 use rota_common::step::Distribution;
 
-/// What to ask for in a surrounding job: first as much as it suggests and, should that be refused,
-/// as little. What stays unset, the controller takes from the job.
-pub fn within_job(own: &Resources, job: &Resources, skips_nodes: bool) -> Vec<Resources> {
-    let mut own = own.clone();
-    if let Some(tasks) = own.tasks.filter(|&tasks| own.include.len() > tasks as usize) {
-        own.include = own.include.iter().take(tasks as usize).cloned().collect();
-    }
-    let mut attempts = vec![inherit(own.clone(), job, skips_nodes)];
-    if own.tasks.is_some() {
-        if own.cpus_per_gpu.is_none() {
-            own.cpus_per_task.get_or_insert(1);
+/// Fills a step's open counts from the variables of the job or step around it, leaving out whatever
+/// would contradict it. All that is still unset then, the controller takes from the job.
+pub fn inherit(mut step: Resources, around: &Resources, skips_nodes: bool) -> Resources {
+    let nodes = around.nodes.map(|nodes| nodes.min).filter(|&nodes| {
+        !skips_nodes && step.exclude.is_empty() && nodes as usize >= step.include.len()
+    });
+    if let Some(tasks) = step.tasks {
+        step.include = step.include.iter().take(tasks as usize).cloned().collect();
+        if step.include.is_empty() || step.tasks_per_node.is_some() {
+            return step;
         }
-        attempts.push(own);
-    }
-    attempts
-}
-
-/// Fills the gaps in `step`, leaving out whatever would contradict it.
-fn inherit(mut step: Resources, job: &Resources, skips_nodes: bool) -> Resources {
-    let chooses_nodes = skips_nodes
-        || !step.exclude.is_empty()
-        || (step.tasks.is_some() && step.tasks_per_node.is_some());
-    let job_nodes = job.nodes.map(|nodes| nodes.min).filter(|_| !chooses_nodes);
-    let job_nodes = job_nodes.filter(|&nodes| nodes as usize >= step.include.len());
-    let most_nodes = step.nodes.map(|nodes| nodes.max).or(job_nodes);
-    let room = |each: Option<u32>| Some(each?.saturating_mul(most_nodes?));
-
-    if step.tasks.is_none() {
+    } else {
         let least = step.nodes.map_or(0, |nodes| nodes.min).max(step.include.len() as u32);
         let has_shape = step.nodes.is_some() || step.tasks_per_node.is_some();
-        step.tasks_per_node = step.tasks_per_node.or(job.tasks_per_node);
-        step.tasks = match (job.tasks, room(step.tasks_per_node)) {
-            (Some(tasks), Some(room)) if tasks > room && has_shape => None,
-            (Some(tasks), Some(room)) if tasks > room => {
-                step.tasks_per_node = None;
-                Some(tasks)
-            }
-            (Some(_), None) if step.tasks_per_node.is_some() => None,
-            (tasks, _) => tasks.map(|tasks| tasks.max(least)),
+        let each = step.tasks_per_node.or(around.tasks_per_node);
+        let most_nodes = step.nodes.map(|nodes| nodes.max).or(nodes);
+        let room = each.map(|each| each.saturating_mul(most_nodes.unwrap_or(0)));
+        (step.tasks, step.tasks_per_node) = match around.tasks {
+            Some(tasks) if room.is_none_or(|room| tasks <= room) => (Some(tasks.max(least)), each),
+            Some(tasks) if !has_shape && most_nodes.is_some() => (Some(tasks), None),
+            _ => (None, each),
         };
-    } else if step.tasks_per_node.is_none() && room(job.tasks_per_node) == step.tasks {
-        step.tasks_per_node = job.tasks_per_node;
     }
-    if step.nodes.is_none() {
-        let nodes = job_nodes.map(|nodes| nodes.min(step.tasks.unwrap_or(nodes)));
-        step.nodes = nodes.map(NodeCount::exactly);
-    }
-    if step.cpus_per_gpu.is_none() {
-        step.cpus_per_task = step.cpus_per_task.or(job.cpus_per_task);
-    }
-    if step.gres.is_empty() {
-        step.gres.extend(job.gres.iter().filter(|request| request.per == Per::Task).cloned());
-    }
-    step.overcommit |= job.overcommit;
-    step
+    let nodes = nodes.map(|nodes| NodeCount::exactly(nodes.min(step.tasks.unwrap_or(nodes))));
+    Resources { nodes: step.nodes.or(nodes), ..step }
 }
 
 /// A step that fills the job that was made for it.
@@ -67,7 +37,6 @@ pub fn whole(job: &Allocation) -> Resources {
     Resources {
         tasks: Some(job.layout.tasks.total()),
         nodes: Some(NodeCount::exactly(job.layout.nodes.len() as u32)),
-        overcommit: job.spec.resources.overcommit,
         gres: job.spec.resources.gres.clone(),
         ..Resources::default()
     }
@@ -101,11 +70,12 @@ mod tests {
 
     #[test]
     fn what_contradicts_an_option_is_not_inherited() {
-        let cases: [(Shape, Shape, Shape); 9] = [
+        let cases: [(Shape, Shape, Shape); 10] = [
             // The step's own, the job's, and the result.
             ([0, 0, 0], [4, 2, 2], [4, 2, 2]),
-            ([1, 0, 0], [4, 2, 2], [1, 1, 0]),
-            ([3, 0, 0], [4, 2, 2], [3, 2, 0]),
+            ([1, 0, 0], [4, 2, 2], [1, 0, 0]),
+            ([3, 0, 0], [4, 2, 2], [3, 0, 0]),
+            ([0, 0, 0], [6, 2, 2], [6, 2, 0]),
             ([0, 1, 0], [4, 2, 2], [0, 1, 2]),
             ([0, 0, 1], [4, 2, 0], [0, 2, 1]),
             ([0, 0, 2], [3, 2, 0], [3, 2, 2]),
@@ -117,15 +87,5 @@ mod tests {
             let step = inherit(resources(own), &resources(job), false);
             assert_eq!(step, resources(expected), "{own:?} in {job:?}");
         }
-    }
-
-    #[test]
-    fn more_tasks_than_the_job_planned_get_one_cpu_each() {
-        let job = Resources { cpus_per_task: Some(4), ..resources([2, 1, 0]) };
-        let cpus = |own| -> Vec<_> {
-            within_job(&resources(own), &job, false).iter().map(|it| it.cpus_per_task).collect()
-        };
-        assert_eq!(cpus([8, 0, 0]), [Some(4), Some(1)]);
-        assert_eq!(cpus([0, 0, 0]), [Some(4)]);
     }
 }

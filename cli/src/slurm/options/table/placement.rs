@@ -188,9 +188,9 @@ fn distribution(options: &mut Options, value: Value<'_>) -> Outcome {
     let finer: Vec<_> = parts.filter(|part| *part != "*").collect();
     if !finer.iter().all(|part| ["block", "cyclic", "fcyclic", "pack", "nopack"].contains(part)) {
         return Err(wrong());
-    } else if !finer.is_empty() || over_nodes.ends_with("pack") {
+    } else if finer.iter().any(|part| *part != "block") || over_nodes.ends_with("pack") {
         options.warn(
-            "only the distribution over nodes has an effect: a node's tasks share the step's CPUs",
+            "only the distribution over nodes has an effect: within a node it is always block",
         );
     }
     options.passed_on.set("SLURM_DISTRIBUTION", over_nodes);
