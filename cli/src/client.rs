@@ -97,7 +97,16 @@ impl Client {
     }
 
     pub fn cluster(&mut self) -> Result<ClusterView> {
-        match self.query(Query::Cluster)? {
+        self.view(Query::Cluster)
+    }
+
+    /// The cluster without its nodes.
+    pub fn outline(&mut self) -> Result<ClusterView> {
+        self.view(Query::Outline)
+    }
+
+    fn view(&mut self, query: Query) -> Result<ClusterView> {
+        match self.query(query)? {
             Reply::Cluster(cluster) => Ok(*cluster),
             other => Err(unexpected(&other)),
         }

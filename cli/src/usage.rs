@@ -9,9 +9,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteSlice;
 use rota_common::Bytes;
 use rota_common::text::join;
-use rota_common::wire::request::{Query, Reply};
 
-use crate::client::{Client, unexpected};
+use crate::client::Client;
 use crate::getopt::{self, Entry, Parser, Syntax, Takes, Word};
 use crate::{report, slurm};
 
@@ -233,15 +232,20 @@ impl Parsed {
     /// A client of this cluster, unless `--clusters` names only others.
     pub fn connect(&self) -> Result<Client> {
         let mut client = Client::new()?;
-        let Some(names) = self.clusters.as_deref() else { return Ok(client) };
+        self.check_cluster(&mut client)?;
+        Ok(client)
+    }
+
+    pub fn check_cluster(&self, client: &mut Client) -> Result<()> {
+        let Some(names) = self.clusters.as_deref() else { return Ok(()) };
         let named = |name: &str| names.split(',').any(|it| it.eq_ignore_ascii_case(name));
         if !named("all") {
-            let here = cluster_name(&mut client)?;
+            let here = cluster_name(client)?;
             if !named(&here) {
                 bail!("No cluster '{names}' known by database: this cluster is '{here}'");
             }
         }
-        Ok(client)
+        Ok(())
     }
 
     /// For a command that takes none.
@@ -254,10 +258,7 @@ impl Parsed {
 }
 
 pub fn cluster_name(client: &mut Client) -> Result<rota_common::Name> {
-    match client.query(Query::Config)? {
-        Reply::Config(config) => Ok(config.cluster),
-        other => Err(unexpected(&other)),
-    }
+    Ok(client.outline()?.name)
 }
 
 /// Stores a value, as the whole body of an [`Apply`]: `|s, _| set(&mut s.long, true)`.

@@ -3,4 +3,5 @@
 mod hooks;
 mod launch;
 mod leftovers;
+mod queries;
 mod setup;

@@ -37,9 +37,7 @@ pub(super) const FIELDS: &[F] = &[
     F::new("%s Size", "JOB_SIZE", |g, _| of(g, job_size)),
     F::json("min_nodes", |g, _| of(g, |p| p.min_nodes.into())),
     F::json("max_nodes", |g, _| of(g, |p| Value::or(p.max_nodes, ""))),
-    F::json("default_memory_per_cpu_mib", |g, site| {
-        of(g, |p| Value::or(p.default_mem_per_cpu.or(site.default_mem_per_cpu), ""))
-    }),
+    F::json("default_memory_per_cpu_mib", |g, _| of(g, |p| Value::or(p.default_mem_per_cpu, ""))),
     F::new("%g Groups", "GROUPS", |g, _| of(g, |p| Value::List(Cow::from(&p.allow_groups), "all")))
         .key("allow_groups"),
     F::new("%p PriorityTier Priority", "PRIO_TIER", |g, _| of(g, |p| p.priority_tier.into()))

@@ -6,7 +6,7 @@ use anyhow::Result;
 use nix::unistd::{getegid, getgroups};
 use rota_common::Name;
 use rota_common::cluster::Partition;
-use rota_common::value::{Memory, Timestamp, number};
+use rota_common::value::{Timestamp, number};
 use rota_common::wire::request::ClusterView;
 
 use super::size::Units;
@@ -17,7 +17,6 @@ use crate::users;
 pub struct Site {
     pub cluster: Name,
     pub partitions: Vec<Partition>,
-    pub default_mem_per_cpu: Option<Memory>,
     /// The names of the nodes' generic resources.
     pub gres_names: Vec<Name>,
     /// One moment for the whole listing.
@@ -28,8 +27,9 @@ pub struct Site {
 }
 
 impl Site {
+    /// Enough for jobs and steps. Nodes need [`Site::of`] the whole cluster.
     pub fn fetch(client: &mut Client) -> Result<Self> {
-        Ok(Self::of(&client.cluster()?))
+        Ok(Self::of(&client.outline()?))
     }
 
     pub fn of(cluster: &ClusterView) -> Self {
@@ -41,7 +41,6 @@ impl Site {
         Self {
             cluster: cluster.name.clone(),
             partitions: cluster.partitions.clone(),
-            default_mem_per_cpu: None,
             gres_names,
             now: Timestamp::now(),
             units: Units::default(),

@@ -145,6 +145,8 @@ pub enum Query {
     Script(JobRef),
     /// Replies `Cluster`.
     Cluster,
+    /// Replies `Cluster` without its nodes, which can be many.
+    Outline,
     /// Replies `Config`.
     Config,
     /// Where a node listens. Replies `Address`.

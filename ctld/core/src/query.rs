@@ -35,6 +35,7 @@ impl Core {
                 Reply::Steps(self.page(&filter, after, |job| self.with_steps(job)))
             }
             Query::Cluster => Reply::Cluster(Box::new(self.cluster())),
+            Query::Outline => Reply::Cluster(Box::new(self.outline())),
             Query::Config => Reply::Config(Box::new(self.config.clone())),
             Query::Address(name) => match &self.nodes[self.nodes.find(&name)?].record.facts {
                 Some(facts) => Reply::Address(facts.address.clone()),
@@ -68,6 +69,11 @@ impl Core {
     }
 
     fn cluster(&self) -> ClusterView {
+        let nodes = self.nodes.iter().map(|node| self.node_view(node)).collect();
+        ClusterView { nodes, ..self.outline() }
+    }
+
+    fn outline(&self) -> ClusterView {
         let license = |(name, &total)| LicenseView {
             name: Clone::clone(name),
             total,
@@ -75,7 +81,7 @@ impl Core {
         };
         ClusterView {
             name: self.config.cluster.clone(),
-            nodes: self.nodes.iter().map(|node| self.node_view(node)).collect(),
+            nodes: Vec::new(),
             partitions: self.partitions.all().to_vec(),
             licenses: self.config.licenses.iter().map(license).collect(),
         }

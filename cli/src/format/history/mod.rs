@@ -220,9 +220,9 @@ const FIELDS: &[F] = &[
         Some(StepId::Batch) => "Unknown".into(),
         _ => e.step_only(|step| step.distribution().into()),
     }),
-    F::ruled("ReqMem", 10, |e, site| e.job_only(|job| job.requested(site).memory.into())),
+    F::ruled("ReqMem", 10, |e, _| e.job_only(|job| job.requested().memory.into())),
     F::ruled("ReqTRES", 10, |e, site| {
-        e.job_only(|it| it.requested(site).sorted_text(site.units).into())
+        e.job_only(|it| it.requested().sorted_text(site.units).into())
     }),
     F::ruled("AllocTRES", 10, |e, site| {
         let tres = e.either(JobRow::allocated, |step| Some(step.allocated()));

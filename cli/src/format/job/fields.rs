@@ -127,7 +127,7 @@ pub const RESOURCES: &[F] = &[
     F::new("NumTasks", "TASKS", |j, _| j.task_count().into()).key("tasks"),
     F::new("cpus-per-task", "CPUS_PER_TASK", |j, _| asked(j).cpus_per_task.unwrap_or(1).into())
         .key("cpus_per_task"),
-    F::new("%m MinMemory", "MIN_MEMORY", |j, site| match j.memory_request(site) {
+    F::new("%m MinMemory", "MIN_MEMORY", |j, _| match j.memory_request() {
         Some(MemoryRequest::PerGpu(_)) | None => Value::Missing("0"),
         Some(
             MemoryRequest::PerNode(memory)
@@ -136,9 +136,9 @@ pub const RESOURCES: &[F] = &[
         ) => memory.into(),
     }),
     F::new("tres-alloc tres", "TRES_ALLOC", |j, site| {
-        j.allocated().unwrap_or_else(|| j.requested(site)).text(site.units).into()
+        j.allocated().unwrap_or_else(|| j.requested()).text(site.units).into()
     }),
-    F::json("requested", |j, site| j.requested(site).json().into()),
+    F::json("requested", |j, _| j.requested().json().into()),
     F::json("allocated", |j, _| Value::or(j.allocated().map(|tres| tres.json()), "")),
     F::new("tres-per-job", "TRES_PER_JOB", |j, _| gres(j, Per::Job)),
     F::new("%b tres-per-node gres", "TRES_PER_NODE", |j, _| gres(j, Per::Node)),

@@ -206,20 +206,14 @@ impl JobRow {
             .max(asked.min_cpus_per_node.unwrap_or(1))
     }
 
-    fn default_mem_per_cpu(&self, site: &Site) -> Option<Memory> {
-        let partition = self.shown_partitions().first().and_then(|name| site.partition(name));
-        partition.and_then(|it| it.default_mem_per_cpu).or(site.default_mem_per_cpu)
-    }
-
-    /// What it asks for, or else the default. None while that depends on the node that it will get.
-    pub fn memory_request(&self, site: &Site) -> Option<MemoryRequest> {
+    /// What it asks for, or else was given. None while that depends on the node that it will get.
+    pub fn memory_request(&self) -> Option<MemoryRequest> {
         let given = self.shares().first().map(|it| Memory(it.memory.0 / u64::from(it.cpus.max(1))));
-        let per_cpu = given.or_else(|| self.default_mem_per_cpu(site));
-        self.spec.resources.memory.or(per_cpu.map(MemoryRequest::PerCpu))
+        self.spec.resources.memory.or(given.map(MemoryRequest::PerCpu))
     }
 
-    pub fn requested(&self, site: &Site) -> Tres {
-        let per_cpu = match self.memory_request(site) {
+    pub fn requested(&self) -> Tres {
+        let per_cpu = match self.memory_request() {
             Some(MemoryRequest::PerCpu(memory)) => Some(memory),
             _ => None,
         };

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use rota_common::value::{Timestamp, number};
 
-use crate::client::Unreachable;
+use crate::client::{Client, Unreachable};
 use crate::format::Site;
 use crate::format::columns::Columns;
 use crate::getopt::Takes;
@@ -63,14 +63,16 @@ impl Frame {
         &self,
         parsed: &Parsed,
         failing: &str,
-        mut list: impl FnMut(&mut crate::client::Client, &mut Output) -> Result<u8>,
+        mut list: impl FnMut(&mut Client, &mut Output) -> Result<u8>,
     ) -> Result<u8> {
-        let mut client = parsed.connect()?;
+        let mut client = Client::new()?;
         // Tools expect the message below to be the first on standard error.
         client.mention_retries = io::stderr().is_terminal();
         let mut out = output();
         loop {
-            let status = match list(&mut client, &mut out) {
+            let listed =
+                parsed.check_cluster(&mut client).and_then(|()| list(&mut client, &mut out));
+            let status = match listed {
                 Err(error) if error.is::<Unreachable>() => return Ok(fail(failing, error)),
                 listed => listed?,
             };

@@ -70,7 +70,7 @@ impl Settings {
     pub fn wants(&self, job: &JobRow, window: Window) -> bool {
         let was_eligible = match job.eligible.or(job.run.as_ref().map(|run| run.started)) {
             Some(eligible) => !self.is_bounded() || eligible <= window.until,
-            None => false,
+            None => job.attempt > 0,
         };
         let allocated = job.allocated().unwrap_or_default();
         let least_limit = self.least_limit.unwrap_or(TimeLimit::from_minutes(0));
