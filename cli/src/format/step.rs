@@ -7,6 +7,7 @@ use rota_common::value::{HostList, Span};
 
 use super::job::fields::array_task;
 use super::job::{JobRow, between};
+use super::size::Units;
 use super::tres::Tres;
 use super::value::{Clock, Id};
 use super::{Field, Site, Table, Value};
@@ -110,7 +111,7 @@ const FIELDS: &[F] = &[
     F::new("%N Nodes NodeList", "NODELIST", |s, _| s.nodes().into()).key("nodes"),
     F::new("%A NumTasks", "TASKS", |s, _| s.task_count().into()).key("tasks"),
     F::new("NumCPUs", "NUM_CPUS", |s, _| s.cpu_count().into()),
-    F::new("tres-alloc", "TRES_ALLOC", |s, site| s.allocated().text(site.units).into()),
+    F::new("tres-alloc", "TRES_ALLOC", |s, _| s.allocated().text(Units::Fitting).into()),
     F::json("allocated", |s, _| s.allocated().json().into()),
     F::new("%b tres-per-node gres", "TRES_PER_NODE", |s, _| s.gres()),
     F::json("user_cpu", |s, _| s.measured(|usage| Value::Span(usage.user_cpu, Clock::Cpu))),

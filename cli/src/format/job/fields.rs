@@ -6,6 +6,7 @@ use rota_common::job::{Exit, JobKind, JobState, MemoryRequest, Per, Resources, S
 use rota_common::value::Span;
 
 use super::{JobRow, between};
+use crate::format::size::Units;
 use crate::format::value::{NOT_AVAILABLE, Tasks};
 use crate::format::{Field, Site, Value};
 
@@ -135,8 +136,8 @@ pub const RESOURCES: &[F] = &[
             | MemoryRequest::PerTask(memory),
         ) => memory.into(),
     }),
-    F::new("tres-alloc tres", "TRES_ALLOC", |j, site| {
-        j.allocated().unwrap_or_else(|| j.requested()).text(site.units).into()
+    F::new("tres-alloc tres", "TRES_ALLOC", |j, _| {
+        j.allocated().unwrap_or_else(|| j.requested()).text(Units::Fitting).into()
     }),
     F::json("requested", |j, _| j.requested().json().into()),
     F::json("allocated", |j, _| Value::or(j.allocated().map(|tres| tres.json()), "")),
