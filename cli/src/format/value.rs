@@ -22,6 +22,12 @@ pub enum Value<'a> {
     /// Text that sorts by a number.
     Ranked(u64, Cow<'a, str>),
     Number(i64),
+    /// A priority, which may be shown as a share of the highest. Its tier goes first in sorting.
+    Priority {
+        tier: u32,
+        priority: u32,
+        as_share: bool,
+    },
     Flag(bool),
     Time(Timestamp),
     Span(Span, Clock),
@@ -101,6 +107,10 @@ impl<'a> Value<'a> {
             Self::Missing(word) => out.write_str(word),
             Self::Text(text) | Self::Ranked(_, text) => out.write_str(text),
             Self::Number(n) => write!(out, "{n}"),
+            Self::Priority { priority, as_share: false, .. } => write!(out, "{priority}"),
+            Self::Priority { priority, .. } => {
+                write!(out, "{:.14}", f64::from(*priority) / f64::from(u32::MAX))
+            }
             Self::Flag(flag) => out.write_str(if *flag { "1" } else { "0" }),
             Self::Time(moment) => write!(out, "{}", when::show(*moment)),
             Self::Span(span, Clock::Short) => out.write_str(&span.short_clock()),
@@ -149,6 +159,7 @@ impl<'a> Value<'a> {
             Self::Number(n) | Self::Time(Timestamp(n)) => n.into(),
             Self::Ranked(n, _) | Self::Span(Span(n), _) => n.into(),
             Self::Size(size) => size.amount.into(),
+            Self::Priority { tier, priority, .. } => i128::from(tier) << 32 | i128::from(priority),
             Self::Flag(flag) => flag.into(),
             _ => 0,
         }
@@ -199,6 +210,7 @@ impl Serialize for Value<'_> {
             Self::Missing(_) => out.serialize_none(),
             Self::Text(text) | Self::Ranked(_, text) => out.serialize_str(text),
             Self::Number(n) => out.serialize_i64(*n),
+            Self::Priority { priority, .. } => out.serialize_u32(*priority),
             Self::Flag(flag) => out.serialize_bool(*flag),
             Self::Time(moment) => out.serialize_i64(moment.seconds()),
             Self::Span(span, Clock::Cpu) => out.serialize_f64(span.0 as f64 / 1000.0),

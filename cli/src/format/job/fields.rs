@@ -64,13 +64,8 @@ pub const STANDING: &[F] = &[
         Value::or(j.dependency.as_ref().map(ToString::to_string), "(null)")
     })
     .key("dependency"),
-    F::new("%Q PriorityLong", "PRIORITY", |j, site| {
-        Value::Ranked(j.rank(site), j.priority().unwrap_or(0).to_string().into())
-    }),
-    F::new("%p Priority", "PRIORITY", |j, site| {
-        let share = f64::from(j.priority().unwrap_or(0)) / f64::from(u32::MAX);
-        Value::Ranked(j.rank(site), format!("{share:.14}").into())
-    }),
+    F::new("%Q PriorityLong", "PRIORITY", |j, site| j.rank(site, false)),
+    F::new("%p Priority", "PRIORITY", |j, site| j.rank(site, true)),
     F::json("priority", |j, _| Value::or(j.priority(), "")),
     F::new("%y Nice", "NICE", |j, _| j.spec.nice.into()).key("nice"),
     F::new("Requeue", "REQUEUE", |j, _| (!j.spec.no_requeue).into()).key("requeue"),

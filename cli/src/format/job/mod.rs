@@ -17,7 +17,7 @@ use rota_common::{Bytes, Name};
 
 use super::tres::Tres;
 use super::value::{Id, Tasks};
-use super::{Site, Table};
+use super::{Site, Table, Value};
 
 pub const TABLE: Table<JobRow> =
     &[fields::IDENTITY, fields::STANDING, fields::TIMES, fields::RESOURCES, lacking::FIELDS];
@@ -120,10 +120,10 @@ impl JobRow {
     }
 
     /// Its priority, after its partition's tier if the row stands for one partition.
-    fn rank(&self, site: &Site) -> u64 {
+    fn rank(&self, site: &Site, as_share: bool) -> Value<'static> {
         let partition = self.partition.and_then(|_| site.partition(&self.shown_partitions()[0]));
         let tier = partition.map_or(0, |partition| partition.priority_tier);
-        u64::from(tier) << 32 | u64::from(self.priority().unwrap_or(0))
+        Value::Priority { tier, priority: self.priority().unwrap_or(0), as_share }
     }
 
     /// A job that was cancelled while it waited starts when it ends.

@@ -188,7 +188,7 @@ impl Shown<'_> {
     }
 
     fn needs(&self, record: &mut Record) {
-        let per = match self.job.memory_request(self.site) {
+        let per = match self.job.memory_request() {
             Some(MemoryRequest::PerCpu(_)) => "CPU",
             Some(MemoryRequest::PerTask(_)) => "Task",
             _ => "Node",
