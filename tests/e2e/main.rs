@@ -4,4 +4,5 @@ mod hooks;
 mod launch;
 mod leftovers;
 mod queries;
+mod resources;
 mod setup;
