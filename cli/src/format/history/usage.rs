@@ -7,7 +7,7 @@ use rota_common::value::Span;
 use super::Entry;
 use crate::format::size::Size;
 use crate::format::step::StepRow;
-use crate::format::value::BLANK;
+use crate::format::value::{BLANK, Clock};
 use crate::format::{Field, Site, Value};
 
 type F = Field<Entry>;
@@ -37,6 +37,9 @@ pub const FIELDS: &[F] = &[
     F::ruled("TRESUsageInMaxNode", 18, |e, _| {
         of(e, |_, usage| format!("mem={}", usage.peak_node).into())
     }),
+    // Slurm has neither of these.
+    F::ruled("Throttled", 10, |e, _| of(e, |_, usage| Value::Span(usage.throttled, Clock::Cpu))),
+    F::ruled("OOMKills", 8, |e, _| of(e, |_, usage| usage.oom_kills.into())),
 ];
 
 /// Slurm too leaves these empty when it has no sample.

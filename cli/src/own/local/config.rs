@@ -40,8 +40,9 @@ pub fn write(arguments: &Arguments, folder: &Folder, controller: SocketAddr) -> 
         ("socket", folder.join("rota.sock")),
         ("command_dir", folder.commands()),
     ];
-    let mut keys = vec![("controller", controller.to_string())];
-    keys.extend(paths.map(|(key, path)| (key, path.display().to_string())));
+    let mut keys =
+        vec![("controller", controller.to_string().into()), ("shared_host", true.into())];
+    keys.extend(paths.map(|(key, path)| (key, path.display().to_string().into())));
     let text = with_keys(&text, &keys)?;
     let config = Config::parse(&text, &path)?;
     publish(&path, text.as_bytes(), 0o644)
@@ -65,7 +66,7 @@ fn own_name() -> String {
 }
 
 /// Sets top-level keys, and keeps the comments and order of the rest.
-fn with_keys(text: &str, keys: &[(&str, String)]) -> Result<String> {
+fn with_keys(text: &str, keys: &[(&str, toml::Value)]) -> Result<String> {
     let mut rest = text.trim_start_matches('\u{feff}').replace(NOTE, "");
     let mut old: Vec<_> = (DeTable::parse(&rest)?.get_ref().iter())
         .filter(|(key, _)| keys.iter().any(|(name, _)| key.get_ref() == name))
@@ -75,7 +76,7 @@ fn with_keys(text: &str, keys: &[(&str, String)]) -> Result<String> {
     for span in old.into_iter().rev() {
         rest.replace_range(span, "");
     }
-    let new = keys.iter().map(|(key, value)| format!("{key} = {}\n", toml::Value::from(&**value)));
+    let new = keys.iter().map(|(key, value)| format!("{key} = {value}\n"));
     Ok(format!("{NOTE}{}\n{}", new.collect::<String>(), rest.trim_start()))
 }
 
@@ -85,7 +86,7 @@ mod tests {
 
     #[test]
     fn host_keys_are_replaced_and_the_rest_is_kept() {
-        let keys = [("socket", "/a \"b\"".to_owned())];
+        let keys = [("socket", "/a \"b\"".into())];
         let text = "# Ours.\n'socket' = '''\n/old'''\ncluster = 'c'\n[licenses]\nsocket = 2\n";
         let once = with_keys(text, &keys).unwrap();
         let config = Config::parse(&once, "rota.toml".as_ref()).unwrap();
