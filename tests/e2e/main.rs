@@ -1,8 +1,16 @@
 //! The end-to-end tests. They are one binary, so that they are linked once.
 
+mod admission;
+mod conformance;
+mod control;
+mod examples;
+mod faults;
 mod hooks;
 mod launch;
 mod leftovers;
+mod local;
+mod mail;
+mod placement;
 mod queries;
 mod resources;
 mod setup;
