@@ -3,12 +3,10 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use serde::Serialize;
-
 use super::{BadValue, number, number_or_text};
 
 /// Mebibytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Memory(pub u64);
 
 number_or_text!(Memory, "an amount of memory, such as \"4G\"", |n: i64| n

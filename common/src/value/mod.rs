@@ -56,6 +56,16 @@ pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
 /// Lets a newtype over `u64` travel as its number and be written as text in the config file.
 macro_rules! number_or_text {
     ($type:ty, $expecting:literal, $from_config_number:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+                if output.is_human_readable() {
+                    output.collect_str(self)
+                } else {
+                    output.serialize_u64(self.0)
+                }
+            }
+        }
+
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
                 struct Visitor;

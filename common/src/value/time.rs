@@ -16,11 +16,11 @@ use super::{BadValue, number, number_or_text};
 pub struct Timestamp(pub i64);
 
 /// A length of time in milliseconds, written `90s`, `5m`, `2h` or `7d`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span(pub u64);
 
 /// A limit in whole minutes, or none. A longer limit compares as greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TimeLimit(u64);
 
 number_or_text!(Span, "a length of time, such as \"30s\"", |n: i64| n.to_string().parse::<Span>());
