@@ -7,7 +7,9 @@ use nix::sys::signal::Signal;
 use rota_common::id::{JobId, Token};
 use rota_common::job::{Allocation, Exit, JobFilter};
 use rota_common::step::StepRequest;
-use rota_common::wire::request::{Action, Command, Reply, Request, Submission};
+use rota_common::wire::request::{
+    Action, Command, Refusal, RefusalKind, Reply, Request, Submission,
+};
 
 use super::events::Event;
 use super::{Placed, Session};
@@ -16,6 +18,8 @@ use crate::{report, submit};
 
 /// A user who gives up does not wait long for an absent controller. The lease ends the job anyway.
 const PATIENCE_TO_CANCEL: Duration = Duration::from_secs(3);
+/// From the end of a job to the SIGTERM for its processes.
+const SIGNAL_WITHIN: Duration = Duration::from_secs(2);
 
 /// The time that the user would wait for resources is up.
 #[derive(Debug, thiserror::Error)]
@@ -116,7 +120,15 @@ impl Session {
                         bail!("step {} never ran, because {}", step.key, step.outcome.cause)
                     }
                     Ok(other) => return Err(unexpected(&other)),
-                    Err(error) => return Err(error.context(refused)),
+                    Err(error) => {
+                        if error
+                            .downcast_ref()
+                            .is_some_and(|it: &Refusal| it.kind == RefusalKind::Ended)
+                        {
+                            self.await_own_end(id)?;
+                        }
+                        return Err(error.context(refused));
+                    }
                 },
                 Some(Event::Signal(signal)) if gives_up(signal) => {
                     bail!("Cancelled pending job step, because of {signal}")
@@ -133,6 +145,16 @@ impl Session {
     /// Ends a job of this command's own, with this as its result.
     pub fn finish(&mut self, job: JobId, exit: Exit) -> Result<()> {
         self.client.command(Command::Finish { job, exit }).map(drop)
+    }
+
+    /// The news that its job is ending can reach this command before SIGTERM reaches the script that
+    /// runs it. If it left at once, a cancelled script would go on to its next line.
+    fn await_own_end(&mut self, job: JobId) -> Result<()> {
+        let is_inside = std::env::var("SLURM_JOB_ID").is_ok_and(|id| id == job.to_string());
+        if is_inside && std::env::var_os("SLURMD_NODENAME").is_some() {
+            self.events()?.wait(Some(Instant::now() + SIGNAL_WITHIN))?;
+        }
+        Ok(())
     }
 
     fn deadline(&self) -> Option<Instant> {
