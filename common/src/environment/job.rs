@@ -3,6 +3,7 @@
 use super::{Environment, gpus};
 use crate::job::{Allocation, MemoryRequest, Per, Resources};
 use crate::text::join;
+use crate::value::Counts;
 
 /// A job has at most one of these.
 pub(super) const MEMORY: [&str; 3] =
@@ -28,7 +29,14 @@ impl Environment {
         self.set_or_unset("SLURM_NTASKS", tasks);
         self.set_or_unset("SLURM_NPROCS", tasks);
         self.set("SLURM_NNODES", job.layout.nodes.len());
-        self.set("SLURM_TASKS_PER_NODE", &job.layout.tasks);
+        if tasks.is_some() {
+            self.set("SLURM_TASKS_PER_NODE", &job.layout.tasks);
+        } else {
+            // As many as fit, so that `mpirun` fills the nodes of an exclusive job.
+            let each = job.spec.resources.cpus_per_task.unwrap_or(1).max(1);
+            let slots: Counts = job.layout.cpus.iter().map(|cpus| (cpus / each).max(1)).collect();
+            self.set("SLURM_TASKS_PER_NODE", slots);
+        }
     }
 
     /// Takes out what a surrounding job put in, so that a job submitted from it starts afresh.

@@ -21,6 +21,8 @@ pub struct Gres {
 pub struct License {
     pub name: Name,
     pub count: u32,
+    /// Listings show a licence as it was written.
+    count_written: bool,
 }
 
 impl Gres {
@@ -91,7 +93,9 @@ impl FromStr for License {
     fn from_str(text: &str) -> Result<Self, BadValue> {
         let (name, count) = text.split_once([':', '*']).unwrap_or((text, "1"));
         match number(count) {
-            Some(count) if is_word(name) => Ok(Self { name: name.into(), count }),
+            Some(count) if is_word(name) => {
+                Ok(Self { name: name.into(), count, count_written: name != text })
+            }
             _ => Err(BadValue::new(text, "a licence: write NAME[:COUNT], as in matlab:2")),
         }
     }
@@ -99,7 +103,11 @@ impl FromStr for License {
 
 impl Display for License {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.name, self.count)
+        if self.count_written {
+            write!(f, "{}:{}", self.name, self.count)
+        } else {
+            f.write_str(&self.name)
+        }
     }
 }
 

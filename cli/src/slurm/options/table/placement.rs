@@ -13,7 +13,7 @@ use rota_common::value::{HostList, number};
 use crate::report::Fatal;
 use crate::slurm::options::Options;
 use crate::slurm::options::row::*;
-use crate::slurm::options::value::{Value, request_error};
+use crate::slurm::options::value::{Value, usage_error};
 
 pub const ROWS: &[Row] = &[
     value('p', &["partition"], "NAMES", "run in whichever of these has room first", |o, v| {
@@ -117,7 +117,7 @@ pub fn read_hosts(options: &Options, path: &[u8]) -> Result<HostList, Fatal> {
 /// Host lists with commas or white space between. `n1*4` repeats a name, and `#` starts a comment.
 pub fn host_file(path: &[u8]) -> Result<HostList, Fatal> {
     const LARGEST: u64 = 4 << 20;
-    let failed = |why: &dyn std::fmt::Display| request_error(format!("{}: {why}", path.as_bstr()));
+    let failed = |why: &dyn std::fmt::Display| usage_error(format!("{}: {why}", path.as_bstr()));
     let read = |file: File| io::read_to_string(file.take(LARGEST + 1));
     let text =
         File::open(OsStr::from_bytes(path)).and_then(read).map_err(|error| failed(&error))?;
