@@ -141,11 +141,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn each_task_can_be_read_back(pieces in prop::collection::vec((0..3u32, "[ab\n]{0,6}"), 0..30)) {

@@ -25,6 +25,7 @@ impl Options {
     pub(super) fn settle(&mut self, environment: &Environment) -> Outcome {
         RIVALS.iter().try_for_each(|rivals| self.refuse_rivals(rivals))?;
         self.list_hosts(environment)?;
+        self.fit_list_to_tasks();
         self.fit_nodes_to_tasks();
         let resources = self.resources();
         if resources.gpus(Per::Socket).next().is_some() && resources.sockets_per_node.is_none() {
@@ -73,6 +74,18 @@ impl Options {
         let (include, mut seen) = (&mut self.resources_mut().include, HashSet::new());
         *include = include.iter().filter(|name| seen.insert(*name)).cloned().collect();
         Ok(())
+    }
+
+    fn fit_list_to_tasks(&mut self) {
+        let (tasks, listed) = (self.resources().tasks, self.resources().include.len());
+        if let Some(tasks) =
+            tasks.filter(|&tasks| (tasks as usize) < listed && self.step.job.is_none())
+        {
+            let kept: HostList =
+                self.resources().include.iter().take(tasks as usize).cloned().collect();
+            self.warn(format!("can't run {tasks} processes on {listed} nodes, using {kept}"));
+            self.resources_mut().include = kept;
+        }
     }
 
     fn fit_nodes_to_tasks(&mut self) {

@@ -165,7 +165,7 @@ fn send(options: &Options, submission: Submission) -> Result<u8> {
     }
     let Ending { state, cause, exit } = submit::wait(&mut client, job)?;
     if cause != Cause::Exited && !options.quiet {
-        report::note(format_args!("job {job} ended as {state}"));
+        report::note(format_args!("job {job} ended as {state}: {cause}"));
     }
     Ok(if state == JobState::Completed { 0 } else { exit.code.max(1) })
 }

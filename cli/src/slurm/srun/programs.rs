@@ -171,11 +171,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_file_that_passes_gives_every_rank_a_command(text in "([0-2*,-]{1,3} [a%t' \\\\]{0,4}\n){1,3}") {
