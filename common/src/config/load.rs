@@ -47,8 +47,8 @@ pub fn command_socket() -> Result<PathBuf, ConfigError> {
     }
 }
 
-/// Comments may be in any encoding.
-fn read(path: &Path) -> io::Result<String> {
+/// The text as it looks in an editor. Comments may be in any encoding.
+pub fn read(path: &Path) -> io::Result<String> {
     let mut text = saved::clean(fs::read(path)?)?;
     if !text.is_ascii() {
         text = saved::plain_spaces(&text);

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use containment::{Containment, Seat};
-pub use load::{ConfigError, USUAL_PATH, command_socket, path};
+pub use load::{ConfigError, USUAL_PATH, command_socket, path, read};
 use serde::{Deserialize, Serialize};
 
 use crate::Name;

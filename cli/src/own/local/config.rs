@@ -1,6 +1,5 @@
 //! A local cluster's config: the user's text, with the keys that describe the host replaced.
 
-use std::fs;
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
@@ -18,9 +17,8 @@ pub fn write(arguments: &Arguments, folder: &Folder, controller: SocketAddr) -> 
     let earlier = Some(&path).filter(|path| path.exists() && arguments.shape == Shape::default());
     let (mut text, given) = match arguments.config.as_ref().or(earlier) {
         Some(source) => {
-            let bytes = fs::read(source)
+            let text = rota_common::config::read(source)
                 .with_context(|| format!("cannot read the config {}", source.display()))?;
-            let text = String::from_utf8_lossy(&bytes).into_owned();
             // Before any change, so that a mistake is given with the user's own line number.
             let given = Config::parse(&text, source)?;
             (text, given)
@@ -67,7 +65,7 @@ fn own_name() -> String {
 
 /// Sets top-level keys, and keeps the comments and order of the rest.
 fn with_keys(text: &str, keys: &[(&str, toml::Value)]) -> Result<String> {
-    let mut rest = text.trim_start_matches('\u{feff}').replace(NOTE, "");
+    let mut rest = text.replace(NOTE, "");
     let mut old: Vec<_> = (DeTable::parse(&rest)?.get_ref().iter())
         .filter(|(key, _)| keys.iter().any(|(name, _)| key.get_ref() == name))
         .map(|(key, value)| key.span().start..value.span().end)
