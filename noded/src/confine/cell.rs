@@ -174,6 +174,18 @@ impl Cell {
         Some(OutOfMemory::explain(&self.plan))
     }
 
+    /// A line for the error output of a step that failed, if its job has reached its process limit.
+    pub fn refused_forks(&self) -> Option<String> {
+        let (run, limit) = (self.plan.key.run, self.plan.job.processes?);
+        self.plan.tree.as_ref()?.has_refused_forks(self.plan.key).then(|| {
+            format!(
+                "job {} reached its limit of {limit} processes and threads on {}. \
+                 Start fewer, or ask for more CPUs.",
+                run.job, self.plan.node
+            )
+        })
+    }
+
     /// What the step had used at the latest [`check`](Self::check), and its CPU time until now.
     /// The final figures need every child to have been reaped.
     pub fn usage(&mut self) -> Usage {

@@ -28,6 +28,7 @@ const RUNNING_WEIGHT: u32 = 1000;
 pub struct Confiner {
     root: Root,
     host: Topology,
+    host_processes: u32,
     ledger: Ledger,
     suspended: HashSet<RunId>,
     /// Tell other daemons on this host that the tree is in use.
@@ -53,7 +54,14 @@ impl Confiner {
         let ledger = Ledger::open(spool.join(LEDGER))?;
         let (root, locks) = Root::open(&spool.join(ROOT))?;
         let (host, suspended) = (Topology::detect(), HashSet::new());
-        Ok(Self { root, host, ledger, suspended, _locks: locks })
+        Ok(Self {
+            root,
+            host,
+            host_processes: processes::most_on_host(),
+            ledger,
+            suspended,
+            _locks: locks,
+        })
     }
 
     /// Why limits are not enforced, if they are not. The daemon says this once.
@@ -77,12 +85,13 @@ impl Confiner {
         let usable = if launch.step == StepId::Batch { job } else { &launch.share };
         let node = placement::of_node(&self.host, &settings.hardware, settings.containment.seat);
         let held = self.hold_run(launch, settings, node.as_deref())?;
+        let per_cpu = settings.containment.processes_per_cpu;
         let mut plan = Plan {
             key: launch.key(),
             instance: self.root.name.clone(),
             node: job.node.clone(),
             tree: self.tree(),
-            job: Limits::of_job(job, launch.cpu_limit, settings.containment.processes_per_cpu),
+            job: Limits::of_job(job, launch.cpu_limit, per_cpu, self.host_processes),
             step: Limits::of_step(usable, job, launch.cpu_limit),
             pinned: Err(match launch.cpu_limit {
                 CpuLimit::Pin => Unpinned::TooFewCpus,

@@ -16,9 +16,6 @@ use super::devices::Device;
 use super::scratch::Scratch;
 use crate::hardware::Cpu;
 
-/// The kernel has no more process ids than this.
-const MOST_PROCESSES: u32 = 1 << 22;
-
 /// All that a supervisor needs to build a [`Cell`](super::Cell).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -71,12 +68,18 @@ pub(super) enum CpuTime {
 }
 
 impl Limits {
-    pub fn of_job(job: &Share, cpu_limit: CpuLimit, processes_per_cpu: u32) -> Self {
+    /// `host_processes` is the most that the kernel allows. No job gets over half of that.
+    pub fn of_job(
+        job: &Share,
+        cpu_limit: CpuLimit,
+        processes_per_cpu: u32,
+        host_processes: u32,
+    ) -> Self {
         let cpus = job.cpus.max(1);
         Self {
             memory: (job.memory.0 > 0).then_some(job.memory),
             processes: (processes_per_cpu > 0)
-                .then(|| processes_per_cpu.saturating_mul(cpus).min(MOST_PROCESSES)),
+                .then(|| processes_per_cpu.saturating_mul(cpus).min(host_processes / 2)),
             cpu_time: match cpu_limit {
                 CpuLimit::Pin => None,
                 CpuLimit::Quota => Some(CpuTime::Quota(cpus)),

@@ -16,6 +16,15 @@ pub fn mark(instance: &str, step: StepKey) -> String {
     format!("{instance}/{step}/{}", step.run.attempt)
 }
 
+/// How many processes and threads the kernel allows in all.
+pub fn most_on_host() -> u32 {
+    /// No kernel has more process ids.
+    const CEILING: u32 = 1 << 22;
+    let setting =
+        |name| fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok();
+    ["pid_max", "threads-max"].into_iter().filter_map(setting).fold(CEILING, u32::min)
+}
+
 /// Empty for a process that is gone.
 pub fn read(pid: Pid, file: &str) -> String {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();

@@ -108,6 +108,8 @@ impl Supervisor {
         if let Some(event) = self.cell.check() {
             if self.outcome.cause == Cause::Exited {
                 self.outcome.cause = Cause::OutOfMemory { limit: event.limit };
+                // The victim's parent may go on and exit with 0, which tools would take for success.
+                self.outcome.exit = self.outcome.exit.max(Exit::signal(libc::SIGKILL as u8));
             }
             self.say(&format!("error: {}", event.message));
             self.terminate(true);
@@ -176,6 +178,11 @@ impl Supervisor {
         (self.phase, self.mpi) = (Phase::Sweeping, None);
         self.outcome.elapsed = Span(self.began.elapsed().as_millis() as u64);
         self.check_memory();
+        if !self.outcome.exit.is_success()
+            && let Some(line) = self.cell.refused_forks()
+        {
+            self.say(&format!("warning: {line}"));
+        }
         if self.has_children || self.relay.is_some() {
             self.outcome.usage = self.cell.usage();
             let _ = self.record.append(&Progress::Exited(self.outcome.clone()));

@@ -38,6 +38,8 @@ fn a_fork_loop_stops_at_the_process_limit() {
     let (job, made) = linger(&cluster, "", forks);
     assert_eq!(made, "18", "with the script and perl, 20");
     assert_eq!(cluster.ok("srun echo neighbour"), "neighbour");
+    let failing = "srun perl -e 'while (defined($p = fork)) { $p or exec qw(sleep 600) } die'";
+    cluster.refused(failing, &["job 3 reached its limit of 20 processes and threads on n1"]);
     cluster.ok(&format!("scancel {job}"));
     cluster.await_state(job, "CANCELLED");
 }
@@ -142,8 +144,8 @@ fn nothing_is_left_of_a_thousand_jobs() {
     settle();
     let before = descriptors();
     // In parts, so that an emulated machine finishes each within a command's time.
-    for _ in 0..10 {
-        cluster.ok("sbatch --wait -a 1-100 -o /dev/null --wrap 'sleep 600 &'");
+    for _ in 0..40 {
+        cluster.ok("sbatch --wait -a 1-25 -o /dev/null --wrap 'sleep 600 &'");
     }
     assert_eq!(cluster.ok("sacct -X -n -P -o State | grep -c COMPLETED"), "1001");
     settle();

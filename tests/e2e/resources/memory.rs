@@ -33,6 +33,7 @@ fn a_job_over_its_limit_is_killed_and_its_neighbour_completes() {
     assert_has(&cluster.ok(&format!("rota why {job}")), advice);
     assert_has(&cluster.ok(&format!("seff {job}")), "Next time: --mem=200M or more");
     assert_ne!(cluster.ok(&format!("sacct -n -P -j {job}.batch -o OOMKills")), "0");
+    assert_eq!(cluster.ok(&format!("sacct -X -n -P -j {job} -o ExitCode")), "0:9");
     cluster.ok("touch go");
     cluster.await_state(neighbour, "COMPLETED");
 }

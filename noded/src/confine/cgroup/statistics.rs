@@ -1,5 +1,6 @@
 //! What the kernel counts for a cgroup. `name` is its path within the tree.
 
+use rota_common::id::StepKey;
 use rota_common::value::Span;
 
 use super::{Controller, Tree};
@@ -42,6 +43,12 @@ impl Tree {
     pub fn memory_peak(&self, name: &str) -> Option<u64> {
         let file = if self.is_v2() { "memory.peak" } else { "memory.max_usage_in_bytes" };
         self.main().child(name).number(file)
+    }
+
+    /// Whether the process limit of the step's job has made a `fork` fail.
+    pub fn has_refused_forks(&self, key: StepKey) -> bool {
+        let job = self.top(Controller::Pids).map(|top| top.child(&Self::job_name(key.run)));
+        job.is_some_and(|job| figure(&job.read("pids.events"), "max") > 0)
     }
 
     /// How long the cgroup's own quota has kept it waiting.
