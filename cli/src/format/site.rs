@@ -69,8 +69,8 @@ impl Site {
     /// Ends a long list of an array's indices with dots.
     pub fn shorten<'a>(&self, indices: &'a str) -> Cow<'a, str> {
         match self.index_bytes {
-            Some(most) if indices.len() > most => {
-                format!("{}...", &indices[..most.saturating_sub(3)]).into()
+            Some(most) if indices.len() >= most => {
+                format!("{}...", &indices[..most.saturating_sub(4)]).into()
             }
             _ => indices.into(),
         }

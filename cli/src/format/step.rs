@@ -1,9 +1,12 @@
 //! A step as a row of a listing, and its fields by `squeue --steps`' letters and names.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
+use rota_common::id::StepId;
+use rota_common::job::JobState;
 use rota_common::step::{Distribution, Step, Usage};
-use rota_common::value::{HostList, Span};
+use rota_common::value::{HostList, Span, Timestamp};
 
 use super::job::fields::array_task;
 use super::job::{JobRow, between};
@@ -42,16 +45,29 @@ impl StepRow {
         self.step.shares.iter().map(|share| share.cpus).sum()
     }
 
+    /// Stands still while its job is suspended. The record does not tell which `srun` steps an
+    /// earlier suspension stopped, so only the batch script's time leaves those out.
     pub fn used(&self, site: &Site) -> Span {
-        between(self.step.started, self.step.ended.unwrap_or(site.now))
+        let until = self.step.ended.or(self.suspended_since()).unwrap_or(site.now);
+        let run = self.job.run.as_ref().filter(|_| self.step.key.step == StepId::Batch);
+        let stopped = run.map_or(0, |run| run.suspended_for.seconds());
+        between(self.step.started, until) - Span::from_seconds(stopped)
+    }
+
+    pub fn state(&self) -> JobState {
+        let is_stopped = self.step.state == JobState::Running && self.suspended_since().is_some();
+        if is_stopped { JobState::Suspended } else { self.step.state }
+    }
+
+    fn suspended_since(&self) -> Option<Timestamp> {
+        self.job.run.as_ref()?.suspended_since
     }
 
     /// A step with no memory limit of its own may use all that its job has on its nodes.
     pub fn allocated(&self) -> Tres {
         let mut tres = Tres { billed: false, ..Tres::held(&self.step.shares) };
         if tres.memory.0 == 0 {
-            let nodes: std::collections::HashSet<_> =
-                self.step.shares.iter().map(|share| &share.node).collect();
+            let nodes: HashSet<_> = self.step.shares.iter().map(|share| &share.node).collect();
             let shares = self.job.shares().iter().filter(|share| nodes.contains(&share.node));
             tres.memory = shares.map(|share| share.memory).sum();
         }
@@ -93,7 +109,7 @@ const FIELDS: &[F] = &[
     F::new("Cluster", "CLUSTER", |_, site| (&site.cluster).into()),
     F::new("%P Partition", "PARTITION", |s, _| Value::List(Cow::from(s.job.partitions()), "")),
     F::json("submit_line", |s, _| (&s.step.submit_line).into()),
-    F::new("StepState", "STATE", |s, _| <&str>::from(s.step.state).into()).key("state"),
+    F::new("StepState", "STATE", |s, _| <&str>::from(s.state()).into()).key("state"),
     F::json("exit_code", |s, _| Value::or(s.step.ended.and(Some(s.step.outcome.exit.code)), "")),
     F::json("exit_signal", |s, _| {
         Value::or(s.step.ended.and(Some(s.step.outcome.exit.signal)), "")
@@ -138,3 +154,19 @@ const LACKING: &[F] = &[
     F::fixed("tres-per-socket", "TRES_PER_SOCKET", "(null)"),
     F::fixed("tres-per-task", "TRES_PER_TASK", "(null)"),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::samples;
+
+    #[test]
+    fn a_step_stands_still_with_its_job() {
+        let (mut job, mut step) = (samples::ended_job(), samples::ended_step().step);
+        (job.end, step.ended, step.state) = (None, None, JobState::Running);
+        job.run.as_mut().unwrap().suspended_since = Some(Timestamp::from_seconds(1007));
+        let row = StepRow::new(&job.into(), step);
+        let site = Site { now: Timestamp::from_seconds(2000), ..Site::default() };
+        assert_eq!((row.state(), row.used(&site).seconds()), (JobState::Suspended, 7));
+    }
+}

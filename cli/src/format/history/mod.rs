@@ -101,7 +101,7 @@ impl Entry {
     fn state(&self) -> Value<'_> {
         let state = match (&self.step, self.job.end.as_deref()) {
             (Some(row), _) if row.step.state == JobState::Completing => JobState::Running,
-            (Some(row), _) => row.step.state,
+            (Some(row), _) => row.state(),
             (None, Some(end)) if self.job.state == JobState::Completing => {
                 end.cause.state(end.exit)
             }

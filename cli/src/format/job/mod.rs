@@ -277,7 +277,7 @@ mod tests {
     fn a_long_list_of_indices_ends_in_dots() {
         let site = Site { index_bytes: Some(8), ..Site::default() };
         let array = JobRow::from(samples::array("1,3,5,7,9,12"));
-        assert_eq!(array.tasks().text(Some(&site)), "1,3,5...%2");
+        assert_eq!(array.tasks().text(Some(&site)), "1,3,...%2");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod options;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
@@ -142,8 +143,7 @@ fn exists(client: &mut Client, filter: JobFilter) -> Result<bool> {
 
 /// A misspelt node must not look idle. `localhost` is this host.
 fn check_nodes(filter: &mut JobFilter, client: &mut Client) -> Result<()> {
-    let known: std::collections::HashSet<Name> =
-        client.cluster()?.nodes.into_iter().map(|node| node.name).collect();
+    let known: HashSet<Name> = client.cluster()?.nodes.into_iter().map(|node| node.name).collect();
     let resolve = |name: &Name| {
         let host = nix::unistd::gethostname().ok().filter(|_| name == "localhost");
         let host = host.and_then(|host| Some(Name::from(host.to_str()?.split('.').next()?)));
