@@ -75,3 +75,28 @@ fn commands_from_input_go_on_after_a_mistake() {
     assert_eq!((ran.status, ran.stdout.as_str()), (1, "a[1-2]\na[1-2]\n"));
     assert!(ran.stderr.contains("did you mean show?"), "{ran:?}");
 }
+
+#[test]
+fn asking_or_telling_cancels_only_the_tasks_that_were_named() {
+    let cluster = Cluster::start(SMALL);
+    cluster.submit("--hold --array=1-6 --wrap true");
+    cluster.ok("scancel -v 1_1 && echo y | scancel -i '1_[5-6]' && echo n | scancel -i 1_2");
+    assert_eq!(cluster.ok("squeue -h -o %i"), "1_[2-4]");
+    assert_eq!(cluster.ok("scontrol show job 1_3 | grep -o 'ArrayTaskId=[^ ]*'"), "ArrayTaskId=3");
+}
+
+#[test]
+fn a_job_shows_only_the_resources_that_it_asked_for() {
+    let cluster = Cluster::start(rota_tests::REFERENCE);
+    cluster.submit("--hold -p gpu --gpus=1 --wrap true");
+    assert_eq!(cluster.ok("scontrol show job 1 | grep -o 'TresPer.*'"), "TresPerJob=gres:gpu:1");
+}
+
+#[test]
+fn an_end_time_becomes_the_time_limit() {
+    let cluster = Cluster::start(SMALL);
+    let job = cluster.submit("--time=10 --wrap 'sleep 600'");
+    cluster.await_state(job, "RUNNING");
+    cluster.ok("scontrol update JobId=1 EndTime=now+150minutes");
+    assert_eq!(cluster.ok("squeue -h -o %l | cut -c 1-3"), "2:3");
+}

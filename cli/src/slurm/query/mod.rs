@@ -1,7 +1,7 @@
 //! The commands that list things, and what they have in common.
 
 pub mod sacct;
-mod selection;
+pub mod selection;
 pub mod sinfo;
 pub mod squeue;
 pub mod sstat;

@@ -10,11 +10,14 @@ use rota_common::value::{Gres, HostList};
 use super::super::jobs;
 use super::{Record, Session, add, limit, list, moment, or, or_null, print_json};
 use crate::format::job::{self, JobRow};
-use crate::format::{self, Site, Value, json};
+use crate::format::{self, Site, json};
+use crate::slurm::query::selection;
 
 pub fn show(session: &mut Session, ids: Option<&str>) -> Result<()> {
     let jobs = ids.map(jobs::ids).transpose()?.unwrap_or_default();
-    let listing = session.client()?.jobs(&JobFilter { jobs, ..JobFilter::default() })?;
+    let filter = JobFilter { jobs, ..JobFilter::default() };
+    let mut listing = session.client()?.jobs(&filter)?;
+    listing.items.iter_mut().for_each(|view| selection::narrow(&filter, &mut view.job));
     let site = Site::fetch(session.client()?)?;
     let mut rows: Vec<_> = listing.items.into_iter().map(JobRow::from).collect();
     match ids {
@@ -59,17 +62,13 @@ impl Shown<'_> {
     }
 
     /// As `squeue --Format` has it, so that the two agree.
-    fn value(&self, name: &str) -> Value<'_> {
-        let field = format::by_name(job::TABLE, name).expect("squeue has this field");
-        field.read(self.job, self.site)
-    }
-
     fn field(&self, name: &str) -> String {
-        super::text(&self.value(name), self.site)
+        let field = format::by_name(job::TABLE, name).expect("squeue has this field");
+        super::text(&field.read(self.job, self.site), self.site)
     }
 
     fn given(&self, name: &str) -> Option<String> {
-        (!matches!(self.value(name), Value::Missing(_))).then(|| self.field(name))
+        Some(self.field(name)).filter(|text| text != "N/A" && text != "(null)")
     }
 
     /// `Key=value` for each pair of a key and a field.
