@@ -10,6 +10,7 @@ mod launch;
 mod leftovers;
 mod local;
 mod mail;
+mod mpi;
 mod placement;
 mod queries;
 mod resources;

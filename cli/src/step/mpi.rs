@@ -12,8 +12,9 @@ pub enum Action {
         nodes: Vec<usize>,
         message: ToRanks,
     },
-    /// End the step, and exit with this status.
+    /// End the step for what happened on this node, and exit with this status.
     End {
+        node: usize,
         why: String,
         status: u8,
     },
@@ -25,7 +26,7 @@ pub struct Mpi {
     /// The most MPI programs that any rank has begun, since a task may run one after another.
     begun: u32,
     /// Of the ranks that have exited, the one that began the fewest.
-    earliest: Option<(u32, u32, Exit)>,
+    earliest: Option<Gone>,
     /// How many ranks are between `MPI_Init` and `MPI_Finalize`.
     inside: usize,
     fences: Vec<Gathering>,
@@ -35,6 +36,14 @@ pub struct Mpi {
 struct Rank {
     begun: u32,
     inside: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Gone {
+    begun: u32,
+    rank: u32,
+    node: usize,
+    exit: Exit,
 }
 
 struct Gathering {
@@ -73,28 +82,30 @@ impl Mpi {
                 }
                 // A status that the low byte would turn into success is still a failure.
                 let status = if status == 0 { 0 } else { (status as u8).max(1) };
-                Some(Action::End { why, status })
+                Some(Action::End { node, why, status })
             }
-            FromRanks::Failed(why) => Some(Action::End { why: printable(&why).into(), status: 1 }),
+            FromRanks::Failed(why) => {
+                Some(Action::End { node, why: printable(&why).into(), status: 1 })
+            }
         }
     }
 
-    pub fn exited(&mut self, rank: u32, exit: Exit) -> Option<Action> {
+    pub fn exited(&mut self, node: usize, rank: u32, exit: Exit) -> Option<Action> {
         let alone = self.ranks.len() == 1;
-        let gone = self.ranks.get_mut(rank as usize).filter(|_| !alone)?;
-        if gone.inside {
-            return Some(ended(rank, exit, "without calling MPI_Finalize"));
+        let &Rank { begun, inside } = self.ranks.get(rank as usize).filter(|_| !alone)?;
+        let gone = Gone { begun, rank, node, exit };
+        if inside {
+            return Some(ended(gone, "without calling MPI_Finalize"));
         }
-        let this = (gone.begun, rank, exit);
-        self.earliest = Some(self.earliest.map_or(this, |earliest| earliest.min(this)));
+        self.earliest = Some(self.earliest.map_or(gone, |earliest| earliest.min(gone)));
         self.absentee()
     }
 
     /// A rank that exited before a program in which others now wait for it.
     fn absentee(&self) -> Option<Action> {
-        let (begun, rank, exit) = self.earliest?;
-        let missed = begun < self.begun && self.inside > 0;
-        missed.then(|| ended(rank, exit, "before MPI_Init, and the other ranks wait for it"))
+        let gone = self.earliest?;
+        let missed = gone.begun < self.begun && self.inside > 0;
+        missed.then(|| ended(gone, "before MPI_Init, and the other ranks wait for it"))
     }
 
     fn set_inside(&mut self, rank: u32, inside: bool) -> Option<()> {
@@ -116,7 +127,7 @@ impl Mpi {
         let gathering = &mut self.fences[at];
         if gathering.data.len() + data.len() > FENCE_LIMIT {
             let why = format!("the ranks brought over {} MB to one fence", FENCE_LIMIT >> 20);
-            return Some(Action::End { why, status: 1 });
+            return Some(Action::End { node, why, status: 1 });
         }
         gathering.nodes.insert(node);
         gathering.data.extend(data);
@@ -128,8 +139,12 @@ impl Mpi {
     }
 }
 
-fn ended(rank: u32, exit: Exit, when: &str) -> Action {
-    Action::End { why: format!("rank {rank} ended {when}"), status: exit.shell_status().max(1) }
+fn ended(Gone { rank, node, exit, .. }: Gone, when: &str) -> Action {
+    Action::End {
+        node,
+        why: format!("rank {rank} ended {when}"),
+        status: exit.shell_status().max(1),
+    }
 }
 
 #[cfg(test)]
@@ -146,7 +161,7 @@ mod tests {
     }
 
     fn end(why: &str, status: u8) -> Option<Action> {
-        Some(Action::End { why: why.into(), status })
+        Some(Action::End { node: 0, why: why.into(), status })
     }
 
     #[test]
@@ -164,9 +179,9 @@ mod tests {
     #[test]
     fn a_fence_is_bounded() {
         let mut mpi = Mpi::new(2, 2);
-        assert_eq!(enter(&mut mpi, 0, &Fence::Pmi, &"x".repeat(FENCE_LIMIT)), None);
+        assert_eq!(enter(&mut mpi, 1, &Fence::Pmi, &"x".repeat(FENCE_LIMIT)), None);
         let refusal = end("the ranks brought over 24 MB to one fence", 1);
-        assert_eq!(enter(&mut mpi, 1, &Fence::Pmi, "x"), refusal);
+        assert_eq!(enter(&mut mpi, 0, &Fence::Pmi, "x"), refusal);
     }
 
     #[test]
@@ -175,19 +190,19 @@ mod tests {
         for report in [FromRanks::Joined(0), FromRanks::Joined(1), FromRanks::Left(0)] {
             assert_eq!(mpi.hear(0, report), None);
         }
-        assert_eq!(mpi.exited(0, Exit::code(3)), None);
+        assert_eq!(mpi.exited(0, 0, Exit::code(3)), None);
         let died = end("rank 1 ended without calling MPI_Finalize", 139);
-        assert_eq!(mpi.exited(1, Exit::signal(11)), died);
+        assert_eq!(mpi.exited(0, 1, Exit::signal(11)), died);
     }
 
     #[test]
     fn a_rank_that_never_comes_is_missed_whether_it_exits_first_or_last() {
         let missed = end("rank 1 ended before MPI_Init, and the other ranks wait for it", 1);
         let (mut first, mut last) = (Mpi::new(1, 2), Mpi::new(1, 2));
-        assert_eq!(first.exited(1, Exit::code(0)), None);
+        assert_eq!(first.exited(0, 1, Exit::code(0)), None);
         assert_eq!(first.hear(0, FromRanks::Joined(0)), missed);
         assert_eq!(last.hear(0, FromRanks::Joined(0)), None);
-        assert_eq!(last.exited(1, Exit::code(0)), missed);
+        assert_eq!(last.exited(0, 1, Exit::code(0)), missed);
     }
 
     #[test]

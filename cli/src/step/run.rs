@@ -209,13 +209,13 @@ impl Running {
             FromTasks::InputTaken(n) => link.input_ahead = link.input_ahead.saturating_sub(n),
             FromTasks::Exited { rank, exit } => {
                 self.tasks.exited(&link.node, rank, exit);
-                let action = self.mpi.exited(rank, exit);
-                self.on_mpi(node, action)?;
+                let action = self.mpi.exited(node, rank, exit);
+                self.on_mpi(action)?;
                 self.on_exit(exit)?;
             }
             FromTasks::Mpi(report) => {
                 let action = self.mpi.hear(node, report);
-                self.on_mpi(node, action)?;
+                self.on_mpi(action)?;
             }
             FromTasks::Notice(text) => self.output.note(format_args!("{}: {text}", link.node))?,
             FromTasks::Done(cause) => {
@@ -226,13 +226,13 @@ impl Running {
         Ok(())
     }
 
-    fn on_mpi(&mut self, node: usize, action: Option<Action>) -> Result<()> {
+    fn on_mpi(&mut self, action: Option<Action>) -> Result<()> {
         match action {
             Some(Action::Send { nodes, message }) => {
                 let message = ToTasks::Mpi(message);
                 nodes.into_iter().for_each(|node| self.links.get(node).send(&message));
             }
-            Some(Action::End { why, status }) if !self.terminating => {
+            Some(Action::End { node, why, status }) if !self.terminating => {
                 let (node, step) = (&self.links.get(node).node, self.step);
                 self.output.error(format_args!("{node}: {why}; ending step {step}"))?;
                 self.mpi_status = Some(status);

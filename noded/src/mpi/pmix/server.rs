@@ -10,10 +10,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{Signal, raise};
 use nix::unistd;
 use rota_common::text::join;
 use rota_common::wire::frame;
@@ -23,10 +25,11 @@ use super::Setup;
 use super::ffi::{self, Pmix, Reply, Upcall, Value};
 use super::gate::{Gate, Inner};
 
-const STOP_WITHIN_SECONDS: u32 = 3;
+const STOP_WITHIN: Duration = Duration::from_millis(500);
 
 /// It ends when the supervisor hangs up.
 pub fn serve_pmix() -> Result<()> {
+    nix::sys::prctl::set_name(c"rota-pmix")?;
     let mut link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let listener = io::stdout().as_fd().try_clone_to_owned()?;
     let setup: Setup = frame::read(&mut link)?;
@@ -66,8 +69,12 @@ fn serve(setup: &Setup, gate: Gate, mut link: UnixStream, host: &Arc<Mutex<Host>
         }
     })?;
     relay(&pmix, &setup.namespace, &mut link, host)?;
-    // The step's end waits for this process.
-    unistd::alarm::set(STOP_WITHIN_SECONDS);
+    drop(folder);
+    // libpmix 4.2 can hang here after a client died while connecting, and the step's end waits for it.
+    thread::Builder::new().spawn(|| {
+        thread::sleep(STOP_WITHIN);
+        let _ = raise(Signal::SIGKILL);
+    })?;
     pmix.stop()
 }
 

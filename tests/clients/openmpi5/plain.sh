@@ -1,0 +1,1 @@
+../mpi/plain.sh
