@@ -14,7 +14,6 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use rota_common::environment::Environment;
 use rota_common::wire::mpi::{Fence, FromRanks, Offer, Protocol, ToRanks};
 
 pub use self::invitation::{Invitation, introduce};
@@ -32,7 +31,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn open(offer: Offer, world: World, environment: &Environment) -> Result<Self> {
+    /// `environment` is the step's, as a block.
+    pub fn open(offer: Offer, world: World, environment: &[u8]) -> Result<Self> {
         let pmix = match offer.protocol {
             Protocol::Any => open_pmix(offer, &world, environment).ok(),
             Protocol::Pmi => None,
@@ -139,10 +139,8 @@ impl Service {
     }
 }
 
-fn open_pmix(offer: Offer, world: &World, environment: &Environment) -> Result<pmix::Port> {
-    // A path of the user's is opened only by the server, which runs as the user.
-    let chosen = environment.get(pmix::CHOSEN_LIBRARY).map(Into::into);
-    let Some(library) = chosen.or_else(pmix::find_library) else {
+fn open_pmix(offer: Offer, world: &World, environment: &[u8]) -> Result<pmix::Port> {
+    let Some(library) = pmix::find_library(environment) else {
         bail!(
             "--mpi=pmix needs libpmix.so.2, which this node lacks: install version 4.2 or later, \
              set ROTA_PMIX_LIBRARY to its path, or use --mpi=pmi2"
@@ -152,7 +150,6 @@ fn open_pmix(offer: Offer, world: &World, environment: &Environment) -> Result<p
         world: world.clone(),
         namespace: format!("{}.{}.{}", pmix::SERVER, world.name, offer.secret),
         library,
-        temporary: environment.get("TMPDIR").unwrap_or(b"/tmp").into(),
     };
     pmix::Port::open(setup).context("cannot open a loopback port for PMIx")
 }

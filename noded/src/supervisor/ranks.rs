@@ -1,6 +1,5 @@
 //! Serves the step's tasks as the ranks of an MPI job.
 
-use rota_common::environment::Environment;
 use rota_common::job::Cause;
 use rota_common::wire::mpi::{FromRanks, ToRanks};
 use rota_common::wire::stream::FromTasks;
@@ -16,7 +15,7 @@ impl Supervisor {
             return true;
         };
         let Some(world) = World::of(&self.assignment.launch) else { return true };
-        match Service::open(offer, world, &Environment::from_block(&start.context.environment)) {
+        match Service::open(offer, world, &start.context.environment) {
             Ok(service) => self.mpi = Some(service),
             Err(error) => self.fail(Cause::LaunchFailed { error: format!("{error:#}") }),
         }

@@ -13,6 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use bstr::ByteSlice;
 use nix::poll::{PollFd, PollFlags};
 use nix::sys::socket::{Backlog, MsgFlags, listen, recv, send};
 use rota_common::Bytes;
@@ -28,7 +29,7 @@ use super::world::World;
 pub const SERVER: &str = "rota";
 const LIBRARY: &str = "libpmix.so.2";
 /// The variable by which a user names another library.
-pub const CHOSEN_LIBRARY: &str = "ROTA_PMIX_LIBRARY";
+const CHOSEN_LIBRARY: &str = "ROTA_PMIX_LIBRARY";
 /// After `rota internal`.
 pub const PMIX_COMMAND: &str = "pmix";
 
@@ -38,8 +39,6 @@ pub struct Setup {
     pub world: World,
     pub namespace: String,
     pub library: Bytes,
-    /// Where to make its folder.
-    pub temporary: Bytes,
 }
 
 /// The descriptors that a server is started with.
@@ -49,19 +48,25 @@ pub struct ServerStreams {
 }
 
 /// Looks without loading, since this runs for every step.
-pub fn find_library() -> Option<Bytes> {
+pub fn find_library(environment: &[u8]) -> Option<Bytes> {
+    let mut variables = environment.split_str("\0").filter_map(|entry| entry.split_once_str("="));
+    // A path of the user's is touched only by the server, which runs as the user.
+    if let Some((_, path)) = variables.find(|(name, _)| *name == CHOSEN_LIBRARY.as_bytes()) {
+        return Some(path.into());
+    }
     let multiarch = format!("/usr/lib/{}-linux-gnu", ARCH.replace("powerpc64", "powerpc64le"));
     let folders = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib64", "/usr/local/lib"];
     let mut paths = folders.into_iter().map(|folder| format!("{folder}/{LIBRARY}"));
     paths.find(|path| Path::new(path).is_file()).map(Bytes::from)
 }
 
-/// Returns only on failure. The step's variables are left out, since they may be meant for another libpmix.
+/// Returns only on failure. Most of the step's variables are left out, since they may be meant for another libpmix.
 pub fn exec_pmix_server(step: &Environment) -> anyhow::Error {
     let mut environment = Environment::default();
     if let Some(path) = step.get("LD_LIBRARY_PATH").filter(|_| step.has(CHOSEN_LIBRARY)) {
         environment.set_bytes("LD_LIBRARY_PATH", path);
     }
+    environment.set_bytes("TMPDIR", step.get("TMPDIR").unwrap_or(b"/tmp"));
     // The stores in shared memory have paths that a task would have to know before the server runs.
     environment.set("PMIX_MCA_gds", "hash");
     environment.set("PMIX_MCA_psec", "native");

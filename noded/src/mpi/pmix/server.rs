@@ -14,7 +14,6 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, raise};
 use nix::unistd;
 use rota_common::text::join;
@@ -50,10 +49,7 @@ pub fn serve_pmix() -> Result<()> {
 fn serve(setup: &Setup, gate: Gate, mut link: UnixStream, host: &Arc<Mutex<Host>>) -> Result<()> {
     // Another user's connection must not cost the step a library.
     let Some(first) = gate.admit(link.as_fd())? else { return Ok(()) };
-    // Each rank takes three descriptors.
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
-    let folder = Folder::make(Path::new(OsStr::from_bytes(&setup.temporary)))?;
+    let folder = Folder::make(&std::env::temp_dir())?;
     let upcalls = host.clone();
     let handler = move |upcall| lock(&upcalls).upcall(upcall);
     let pmix = Pmix::start(OsStr::from_bytes(&setup.library), &settings(setup, &folder), handler)?;

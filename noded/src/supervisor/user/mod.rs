@@ -20,7 +20,6 @@ use nix::unistd::{
     Gid, Pid, Uid, dup2_stderr, dup2_stdin, dup2_stdout, geteuid, setgid, setgroups, setpgid,
     setsid, setuid,
 };
-use rota_common::environment::Environment;
 use rota_common::id::StepId;
 use rota_common::text::printable;
 use rota_common::wire::stream::{Program, Start};
@@ -81,7 +80,7 @@ impl Child<'_> {
     pub fn run_pmix_server(&self, wiring: &Wiring) -> u8 {
         self.or_fail(|| {
             self.join_step(None, wiring)?;
-            Err(mpi::exec_pmix_server(&Environment::from_block(&self.start.context.environment)))
+            Err(mpi::exec_pmix_server(&self.environment(0, false)))
         })
     }
 
