@@ -59,7 +59,12 @@ impl Session {
             work_dir: "/".into(),
             ..Start::default()
         };
-        let conduct = Conduct { input: Some(file), quit_on_interrupt: true, ..Conduct::default() };
+        let conduct = Conduct {
+            input: Some(file),
+            quit_on_interrupt: true,
+            hide_failures: true,
+            ..Conduct::default()
+        };
         let status = self.run(&placed, |_| start.clone(), conduct)?;
         ensure!(status == 0, "`{source}` was not copied to `{}` on every node", copy.destination);
         Ok(())

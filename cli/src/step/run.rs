@@ -217,6 +217,9 @@ impl Running {
                 let action = self.mpi.hear(node, report);
                 self.on_mpi(action)?;
             }
+            FromTasks::Notice(text) if text.contains(link.node.as_str()) => {
+                self.output.note(text)?
+            }
             FromTasks::Notice(text) => self.output.note(format_args!("{}: {text}", link.node))?,
             FromTasks::Done(cause) => {
                 link.done = true;

@@ -18,6 +18,7 @@ pub struct Interrupts {
     last: Option<Instant>,
     /// How often the user has asked for the step to end.
     demands: u32,
+    first_demand: Option<Instant>,
     /// The signal on which the command leaves without waiting for its tasks.
     pub abandoned: Option<Signal>,
 }
@@ -64,6 +65,12 @@ impl Running {
 
     /// Each time is harsher: the tasks may clean up, they are killed, they are not waited for.
     fn demand_end(&mut self, signal: Signal) -> Result<()> {
+        // `timeout` signals its child and then its whole group, and means it only once.
+        let first = self.interrupts.first_demand.get_or_insert_with(Instant::now);
+        if self.interrupts.demands > 0 && signal != Signal::SIGINT && first.elapsed() < TWICE_WITHIN
+        {
+            return Ok(());
+        }
         self.interrupts.demands += 1;
         match self.interrupts.demands {
             1 => {

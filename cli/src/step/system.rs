@@ -20,6 +20,12 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
+/// Whoever started this process may have had the kernel discard its children's statuses.
+fn keep_child_statuses() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// Also for real-time signals. A process that has just exited is no error.
 pub fn kill(pid: i32, signal: i32) {
     // SAFETY: it takes no pointers.
@@ -42,6 +48,7 @@ pub fn window_size(terminal: BorrowedFd) -> Option<WindowSize> {
 /// Has the command start with no signal blocked and, if asked, as the terminal's foreground job.
 /// For that, the caller must have blocked SIGTTOU.
 pub fn prepare_child(command: &mut Command, foreground: bool) {
+    keep_child_statuses();
     let prepare = move || {
         if foreground {
             setpgid(Pid::from_raw(0), Pid::from_raw(0))?;

@@ -89,13 +89,19 @@ impl Options {
     }
 
     fn fit_nodes_to_tasks(&mut self) {
+        let listed = self.resources().include.len() as u32;
+        if let Some(tasks) = self.resources().tasks.filter(|&tasks| tasks < listed)
+            && self.tool == Tool::Srun
+        {
+            let include = &mut self.resources_mut().include;
+            *include = include.iter().take(tasks as usize).cloned().collect();
+            self.warn_of_idle_nodes(tasks, listed);
+        }
         let Some(NodeCount { min, max }) = self.resources().nodes else { return };
         match self.resources().tasks {
             Some(tasks) if tasks < min => {
                 self.resources_mut().nodes = Some(NodeCount::exactly(tasks));
-                self.warn(format!(
-                    "can't run {tasks} processes on {min} nodes, setting nnodes to {tasks}"
-                ));
+                self.warn_of_idle_nodes(tasks, min);
             }
             _ if self.last("use-min-nodes").is_some() => {
                 let least = self.resources().least_nodes().min(max);
@@ -103,5 +109,11 @@ impl Options {
             }
             _ => {}
         }
+    }
+
+    fn warn_of_idle_nodes(&mut self, tasks: u32, nodes: u32) {
+        self.warn(format!(
+            "can't run {tasks} processes on {nodes} nodes, setting nnodes to {tasks}"
+        ));
     }
 }

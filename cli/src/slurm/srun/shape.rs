@@ -11,8 +11,7 @@ pub fn inherit(mut step: Resources, around: &Resources, skips_nodes: bool) -> Re
     let nodes = around.nodes.map(|nodes| nodes.min).filter(|&nodes| {
         !skips_nodes && step.exclude.is_empty() && nodes as usize >= step.include.len()
     });
-    if let Some(tasks) = step.tasks {
-        step.include = step.include.iter().take(tasks as usize).cloned().collect();
+    if step.tasks.is_some() {
         if step.include.is_empty() || step.tasks_per_node.is_some() {
             return step;
         }
