@@ -15,3 +15,4 @@ mod placement;
 mod queries;
 mod resources;
 mod setup;
+mod steps;

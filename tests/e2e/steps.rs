@@ -1,0 +1,240 @@
+//! `srun` and `salloc` under strain: much output, stuck readers, dying daemons and terminals.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{Read, Write};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rota_tests::{Cluster, SMALL, has_program, is_alive, lacks, wait_for};
+
+/// For a task that must stay until the test makes the file `go`.
+const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.05; done";
+
+/// The script must `exec` its command, so that the child is that command.
+fn start(cluster: &Cluster, script: &str) -> Child {
+    cluster.command(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("bash runs")
+}
+
+fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id() as i32), signal).expect("it is running");
+}
+
+#[track_caller]
+fn await_status(child: &mut Child) -> Option<i32> {
+    wait_for("the command to exit", || !matches!(child.try_wait(), Ok(None)));
+    child.wait().ok()?.code()
+}
+
+/// A number from one of a process's files in `/proc`.
+fn figure(pid: impl Display, file: &str, name: &str) -> u64 {
+    let text = fs::read_to_string(format!("/proc/{}/{file}", pid.to_string().trim()));
+    let text = text.expect("the process is there");
+    let line = text.lines().find_map(|line| line.strip_prefix(name));
+    line.and_then(|line| line.split_whitespace().next()?.parse().ok()).expect("it has that figure")
+}
+
+/// Without the program's own pages, which are most of it in a debug build.
+fn peak_mebibytes(pid: impl Display) -> u64 {
+    figure(&pid, "status", "VmHWM:").saturating_sub(figure(&pid, "status", "RssFile:")) / 1024
+}
+
+#[test]
+fn a_gigabyte_reaches_a_slow_reader_intact_and_in_bounded_memory() {
+    const BLOCKS: usize = 128;
+    let cluster = Cluster::start(SMALL);
+    // An odd length, so that no lost or repeated piece can go unnoticed.
+    cluster.ok("head -c 8388617 /dev/urandom >block");
+    let block = fs::read(cluster.path("block")).unwrap();
+    let task = format!("echo $PPID >supervisor; for i in $(seq {BLOCKS}); do cat block; done");
+    let mut srun = start(&cluster, &format!("exec srun -w n2 sh -c '{task}; {UNTIL_GO}'"));
+    let mut output = srun.stdout.take().unwrap();
+    let mut got = vec![0; block.len()];
+    for index in 0..BLOCKS {
+        if index % 32 == 1 {
+            // Time for every buffer on the way to fill. Nothing depends on how long it is.
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        output.read_exact(&mut got).unwrap();
+        assert!(got == block, "block {index} differs");
+    }
+    let peaks = [
+        ("srun", peak_mebibytes(srun.id())),
+        ("login", peak_mebibytes(cluster.pid("login"))),
+        ("n2", peak_mebibytes(cluster.pid("n2"))),
+        ("ctld", peak_mebibytes(cluster.pid("ctld"))),
+        ("supervisor", peak_mebibytes(cluster.read("supervisor"))),
+    ];
+    println!("peak MiB: {peaks:?}");
+    assert!(peaks.iter().all(|(_, peak)| *peak < 24), "peak MiB: {peaks:?}");
+    cluster.write("go", "");
+    assert_eq!(output.read(&mut got).unwrap(), 0);
+    assert_eq!(await_status(&mut srun), Some(0));
+}
+
+#[test]
+fn input_and_output_go_on_without_gap_or_repeat_when_daemons_are_killed() {
+    let cluster = Cluster::start(SMALL);
+    // The input comes in bursts until the kills are over, so each kill finds data on its way.
+    let feed = "n=0; until [ -e go ]; do seq $((n + 1)) $((n += 2000)); sleep 0.02; done";
+    let tasks = "srun -l -N 2 -w n2,n3 sh -c 'cat; exit 7' >out 2>errors";
+    let mut pipeline = start(&cluster, &format!("{{ {feed}; }} | tee sent | {tasks}"));
+    let size = || fs::metadata(cluster.path("out")).map_or(0, |out| out.len());
+    for daemon in ["login", "n2", "ctld", "n3", "login", "n2"] {
+        let before = size();
+        wait_for("more output", || size() > before + 100_000);
+        cluster.kill(daemon);
+    }
+    cluster.write("go", "");
+    assert_eq!(await_status(&mut pipeline), Some(7), "{}", cluster.read("errors"));
+    cluster.ok("for rank in 0 1; do sed -n \"s/^$rank: //p\" out | cmp - sent || exit; done");
+    cluster.await_state(1, "FAILED");
+}
+
+#[test]
+fn signals_get_through_while_nobody_reads() {
+    let cluster = Cluster::start(SMALL);
+    let task = "trap \"echo yes >heard\" USR1; yes & echo $! >writer; while :; do sleep 0.05; done";
+    let mut srun = start(&cluster, &format!("exec srun bash -c '{task}' 2>&1"));
+    let writer = cluster.await_text("writer", "\n");
+    // Once more is written than the pipe holds, srun's own writing is stuck for good.
+    wait_for("the task to write a megabyte", || figure(&writer, "io", "wchar:") > 1 << 20);
+    signal(&srun, Signal::SIGUSR1);
+    cluster.await_text("heard", "yes");
+    signal(&srun, Signal::SIGTERM);
+    assert_eq!(await_status(&mut srun), Some(143));
+    cluster.await_output("squeue -h", "");
+    assert!(!is_alive(writer));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_step_quietly() {
+    let cluster = Cluster::start(SMALL);
+    let ran = cluster.run("srun -n 3 yes | head -n 1; echo ${PIPESTATUS[0]}");
+    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("y\n141\n", ""));
+    cluster.await_output("squeue -h", "");
+    cluster.refused("srun echo lost >/dev/full", &["cannot write", "No space left"]);
+}
+
+#[test]
+fn a_prompt_shows_before_its_line_ends() {
+    let cluster = Cluster::start(SMALL);
+    for (options, shown) in
+        [("-n 1", "name? "), ("-l -n 1", "0: name? "), ("-u -n 2", "name? name? ")]
+    {
+        let task = "printf \"name? \"; cat";
+        let mut srun = start(&cluster, &format!("exec srun {options} sh -c '{task}' >out"));
+        cluster.await_output("cat out", shown);
+        drop(srun.stdin.take());
+        assert_eq!(await_status(&mut srun), Some(0));
+        cluster.ok("rm out");
+    }
+}
+
+#[test]
+fn a_killed_srun_or_salloc_frees_what_it_held() {
+    let cluster = Cluster::start(SMALL);
+    let task = "sh -c 'echo $$ >task; exec sleep 600'";
+    for (job, holder) in (1..).zip(["srun -w n1", "salloc -w n1 srun"]) {
+        let mut running = start(&cluster, &format!("exec {holder} {task} 2>errors"));
+        let task = cluster.await_text("task", "\n");
+        running.kill().unwrap();
+        running.wait().unwrap();
+        cluster.await_state(job, "CANCELLED");
+        assert!(!is_alive(task), "{holder}");
+        cluster.ok("rm task");
+    }
+    let mut waiting = start(&cluster, "exec srun --hold --quiet true");
+    cluster.await_state(3, "PENDING");
+    waiting.kill().unwrap();
+    waiting.wait().unwrap();
+    cluster.await_state(3, "CANCELLED");
+}
+
+#[test]
+fn an_allocation_outlasts_both_daemons() {
+    let cluster = Cluster::start(SMALL);
+    let command = format!("echo yes >granted; {UNTIL_GO}; srun printenv SLURM_JOB_ID >out");
+    let mut salloc = start(&cluster, &format!("exec salloc -Q sh -c '{command}'"));
+    cluster.await_text("granted", "yes");
+    cluster.kill("ctld");
+    cluster.kill("login");
+    cluster.write("go", "");
+    assert_eq!(await_status(&mut salloc), Some(0));
+    assert_eq!(cluster.read("out"), "1\n");
+    cluster.await_state(1, "COMPLETED");
+}
+
+/// Runs a script on a terminal of its own, whose keyboard is the child's input.
+fn on_terminal(cluster: &Cluster, script: &str) -> Child {
+    cluster.write("session", script);
+    start(cluster, "SHELL=/bin/bash exec script -qfec 'exec bash session' /dev/null >screen")
+}
+
+fn type_in(session: &mut Child, keys: &str) {
+    let keyboard = session.stdin.as_mut().expect("it is piped");
+    keyboard.write_all(keys.as_bytes()).expect("the terminal is open");
+}
+
+#[test]
+fn a_pty_follows_the_window_and_the_terminal_is_restored() {
+    if lacks("script", has_program("script")) {
+        return;
+    }
+    let cluster = Cluster::start(SMALL);
+    cluster.write("task", "trap 'exit 9' INT; while :; do stty size; sleep 0.05; done");
+    let mut session = on_terminal(
+        &cluster,
+        "stty rows 30 cols 100; tty >tty; stty -g >before
+         srun --pty sh task; echo \"status $?\"; stty -g >after",
+    );
+    cluster.await_text("screen", "30 100");
+    cluster.ok("stty -F $(cat tty) rows 41 cols 123");
+    cluster.await_text("screen", "41 123");
+    type_in(&mut session, "\x03");
+    cluster.await_text("screen", "status 9");
+    assert_eq!(await_status(&mut session), Some(0));
+    assert_eq!(cluster.read("after"), cluster.read("before"));
+}
+
+#[test]
+fn the_terminal_is_read_only_from_the_foreground() {
+    if lacks("script", has_program("script")) {
+        return;
+    }
+    let cluster = Cluster::start(SMALL);
+    let mut session = on_terminal(
+        &cluster,
+        "set -m
+         srun sh -c 'echo started; read line; echo task got $line' &
+         read line; echo \"shell got $line\"; fg",
+    );
+    cluster.await_text("screen", "started");
+    type_in(&mut session, "one\n");
+    cluster.await_text("screen", "shell got one");
+    type_in(&mut session, "two\n");
+    cluster.await_text("screen", "task got two");
+    assert_eq!(await_status(&mut session), Some(0));
+}
+
+#[test]
+fn a_command_of_salloc_can_be_stopped_and_resumed() {
+    if lacks("script", has_program("script")) {
+        return;
+    }
+    let cluster = Cluster::start(SMALL);
+    let mut session = on_terminal(
+        &cluster,
+        "set -m
+         salloc sh -c 'echo started; read line; echo command got $line; exit 4'
+         echo \"stopped $?\"; fg; echo \"status $?\"",
+    );
+    cluster.await_text("screen", "started");
+    type_in(&mut session, "\x1a");
+    cluster.await_text("screen", "stopped 148");
+    type_in(&mut session, "one\n");
+    assert!(cluster.await_text("screen", "status 4").contains("command got one"));
+    assert_eq!(await_status(&mut session), Some(0));
+}
