@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Name;
 use crate::job::GresShare;
-use crate::value::{Gres, HostList, Memory, TimeLimit, Timestamp};
+use crate::value::{Gres, HostList, Memory, Span, TimeLimit, Timestamp};
 
 /// What a node has. A CPU is a hardware thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +63,8 @@ pub struct NodeView {
     /// Set down by an admin, or silent for `node_timeout`.
     pub down: bool,
     pub draining: bool,
+    /// The reservation that holds it now, and whether that is for maintenance.
+    pub reserved: Option<(Name, bool)>,
     pub outage: Option<Outage>,
     /// Whether a job is ending there.
     pub completing: bool,
@@ -121,7 +123,12 @@ pub struct Partition {
     pub allow_groups: Vec<Name>,
     /// Jobs of a higher tier are placed first.
     pub priority_tier: u32,
+    /// Relative to the highest, it is the partition's factor in a job's priority.
+    pub priority_factor: u32,
+    /// What happens to its jobs when one of a higher tier needs their place.
     pub preempt: Preempt,
+    /// From a preempted job's SIGTERM until it is ended.
+    pub grace_time: Span,
     pub cpu_limit: CpuLimit,
 }
 
@@ -226,7 +233,9 @@ partition_settings! {
     default_mem_per_cpu: Memory,
     allow_groups: Vec<Name>,
     priority_tier: u32,
+    priority_factor: u32,
     preempt: Preempt,
+    grace_time: Span,
     cpu_limit: CpuLimit,
 }
 

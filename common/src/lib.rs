@@ -7,6 +7,7 @@ pub mod id;
 pub mod job;
 #[cfg(feature = "link")]
 pub mod link;
+pub mod policy;
 pub mod saved;
 pub mod step;
 pub mod text;

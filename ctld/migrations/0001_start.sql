@@ -57,6 +57,12 @@ CREATE TABLE partitions (
     record BLOB NOT NULL
 ) STRICT;
 
+-- Records of which there is one: `accounts`, `reservations` and `usage`.
+CREATE TABLE policy (
+    name TEXT PRIMARY KEY,
+    record BLOB NOT NULL
+) STRICT;
+
 -- What recent requests did, for their retries.
 CREATE TABLE memos (
     number INTEGER PRIMARY KEY,

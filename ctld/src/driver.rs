@@ -70,6 +70,8 @@ impl Driver {
             }
         }
         info!("the controller stops; jobs go on");
+        self.core.save_usage();
+        self.turn(&mut events).await?;
         self.store.close().await
     }
 
@@ -217,7 +219,7 @@ impl Driver {
                     Err(refusal) => Reply::Refused(refusal),
                 }
             }
-            query => self.core.query(caller, query),
+            query => self.core.query(Timestamp::now(), caller, query),
         };
         self.reply(client, &reply, true);
         Ok(())

@@ -7,6 +7,7 @@ use std::{env, fs, io};
 
 use super::{Config, NodeConfig, SOCKET, spelling};
 use crate::cluster::PartitionSettings;
+use crate::policy::Scheduling;
 use crate::text::nearest;
 use crate::value::{Indices, Span};
 use crate::{Name, saved};
@@ -112,6 +113,10 @@ impl Config {
         }
         require(self.scratch_dir.as_deref().is_none_or(Path::is_absolute), || {
             "scratch_dir needs an absolute path".into()
+        })?;
+        let Scheduling { max_age, half_life, reservations, depth, .. } = self.scheduling;
+        require(max_age.min(half_life) > Span(0) && reservations.min(depth) > 0, || {
+            "max_age, half_life, reservations and depth in [scheduling] must be above 0".into()
         })?;
         let mut nodes = HashSet::new();
         for group in &self.nodes {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Name;
 use crate::cluster::PartitionSettings;
+use crate::policy::Scheduling;
 use crate::value::{Gres, HostList, Memory, Span};
 
 pub const CONTROLLER_PORT: u16 = 6817;
@@ -57,11 +58,20 @@ pub struct Config {
     pub shared_host: bool,
     pub mail_program: PathBuf,
     pub hooks: Hooks,
+    pub scheduling: Scheduling,
+    pub accounting: Accounting,
     #[serde(rename = "node")]
     pub nodes: Vec<NodeConfig>,
     #[serde(rename = "partition")]
     pub partitions: Vec<PartitionSettings>,
     pub licenses: BTreeMap<Name, u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Accounting {
+    /// Users need an account, may use only what it grants, and are held to its limits.
+    pub enforce: bool,
 }
 
 /// Programs that a node runs as its daemon's user. A failure drains the node.
@@ -118,6 +128,8 @@ impl Default for Config {
             shared_host: false,
             mail_program: "/usr/sbin/sendmail".into(),
             hooks: Hooks::default(),
+            scheduling: Scheduling::default(),
+            accounting: Accounting::default(),
             nodes: Vec::new(),
             partitions: Vec::new(),
             licenses: BTreeMap::new(),

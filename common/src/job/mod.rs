@@ -13,7 +13,7 @@ pub use allocation::{Allocation, GresShare, Layout, Share};
 pub use filter::JobFilter;
 pub use patch::{JobPatch, TimeChange};
 pub use pattern::{FilePattern, PatternValues};
-pub use record::{ArrayMember, ArrayProgress, End, Job, JobView, Owner, Run};
+pub use record::{ArrayMember, ArrayProgress, End, Job, JobView, Owner, Preemption, Run};
 pub use resources::{GresRequest, MemoryRequest, NodeCount, Per, Resources, Sharing};
 pub use spec::{
     Context, JobKind, JobSpec, Mail, MailEvent, Payload, ResourceLimit, Streams, Warning,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, Exit, Hold, JobSpec, JobState, PatternValues, Reason, Share};
 use crate::Name;
+use crate::cluster::Preempt;
 use crate::id::{BlobId, JobId, JobRef, RunId};
+use crate::policy::Forecast;
 use crate::value::{Dependency, HostList, Indices, Span, TimeLimit, Timestamp};
 
 #[serde_with::skip_serializing_none]
@@ -90,6 +92,16 @@ pub struct Run {
     pub suspended_since: Option<Timestamp>,
     /// Earlier suspensions, which do not count against the time limit.
     pub suspended_for: Span,
+    pub preempted: Option<Preemption>,
+}
+
+/// A job that must give way: it is in its grace time, or suspended until its CPUs are free again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preemption {
+    pub by: JobId,
+    pub mode: Preempt,
+    /// When it is ended, or was suspended.
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,6 +123,8 @@ pub struct JobView {
     pub priority: u32,
     /// The highest tier among its partitions, which goes before priority.
     pub tier: u32,
+    /// For a waiting job whose start is protected. `Query::Forecast` looks further ahead.
+    pub forecast: Option<Box<Forecast>>,
 }
 
 impl Job {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::Name;
+use crate::id::JobId;
 use crate::value::{HostList, Memory};
 
 /// The states of jobs and of steps, by Slurm's names.
@@ -119,6 +120,9 @@ pub enum Cause {
     Requeued {
         uid: u32,
     },
+    Preempted {
+        by: JobId,
+    },
     TimeLimit,
     Deadline,
     DependencyFailed,
@@ -149,6 +153,7 @@ impl Cause {
                 JobState::Cancelled
             }
             Self::Requeued { .. } => JobState::Requeued,
+            Self::Preempted { .. } => JobState::Preempted,
             Self::TimeLimit => JobState::Timeout,
             Self::Deadline => JobState::Deadline,
             Self::OutOfMemory { .. } => JobState::OutOfMemory,
@@ -164,6 +169,7 @@ impl Display for Cause {
             Self::Exited => f.write_str("it exited"),
             Self::Cancelled { uid } => write!(f, "it was cancelled by uid {uid}"),
             Self::Requeued { uid } => write!(f, "it was requeued by uid {uid}"),
+            Self::Preempted { by } => write!(f, "it was preempted by job {by}"),
             Self::TimeLimit => f.write_str("it reached its time limit"),
             Self::Deadline => f.write_str("it could no longer end by its deadline"),
             Self::DependencyFailed => f.write_str("its dependency can never be met"),
@@ -204,6 +210,18 @@ pub enum Reason {
     PartitionConfig,
     #[strum(to_string = "ReqNodeNotAvail, UnavailableNodes:{0}")]
     ReqNodeNotAvail(HostList),
+    #[strum(to_string = "ReqNodeNotAvail, Reserved for maintenance")]
+    ReservedForMaintenance,
+    #[strum(to_string = "ReqNodeNotAvail, May be reserved for other job")]
+    ReservedForOthers,
+    /// Its own reservation has not begun, or is gone.
+    Reservation,
+    InvalidAccount,
+    #[strum(to_string = "InvalidQOS")]
+    InvalidQos,
+    /// Such as `AssocGrpCpuLimit`.
+    #[strum(to_string = "{0}")]
+    Limit(Name),
     NonZeroExitCode,
     TimeLimit,
     DeadLine,

@@ -11,6 +11,9 @@ use crate::job::{
     Allocation, Cause, Exit, Job, JobFilter, JobPatch, JobSpec, JobState, JobView, Layout, Owner,
     Payload, Reason, TimeChange,
 };
+use crate::policy::{
+    Accounts, Explanation, Forecast, JobPriority, Reservation, ReservationRequest, ShareRow,
+};
 use crate::step::{Step, StepRequest};
 use crate::value::{ArraySpec, Dependency, HostList, Timestamp};
 use crate::{Bytes, Name};
@@ -73,6 +76,17 @@ pub enum Command {
     CreatePartition(PartitionSettings),
     UpdatePartition(PartitionSettings),
     DeletePartition(Name),
+    /// Refused with `WrongState` if its `version` is no longer the current one.
+    SetAccounts(Box<Accounts>),
+    /// Forget past usage: of an account and all below it, or of one user in it.
+    ResetUsage {
+        account: Name,
+        user: Option<Name>,
+    },
+    /// Replies `Reserved`.
+    CreateReservation(Box<ReservationRequest>),
+    UpdateReservation(Box<ReservationRequest>),
+    DeleteReservation(Name),
     /// Read the config file again.
     Reconfigure,
     /// Start no more jobs until the controller is restarted. `rota local` ends this way.
@@ -151,6 +165,18 @@ pub enum Query {
     Config,
     /// Where a node listens. Replies `Address`.
     Address(Name),
+    /// Replies `Accounts`.
+    Accounts,
+    /// Replies `Shares`.
+    Shares,
+    /// Eligible jobs, by rising id. Replies `Priorities`.
+    Priorities { filter: Box<JobFilter>, after: Option<JobId> },
+    /// Plans the first hundred jobs in line. Replies `Forecast`.
+    Forecast,
+    /// Why the record with this id is pending. Replies `Explanation`.
+    WhyJob(JobId),
+    /// Why a node takes no work, or no more. Replies `Explanation`, with only blockers.
+    WhyNode(Name),
     /// Checks a job without submitting it. Replies `Trial`.
     Trial(Box<Submission>),
 }
@@ -185,6 +211,12 @@ pub enum Reply {
     Config(Box<Config>),
     Address(String),
     Trial(Box<Trial>),
+    Reserved(Name),
+    Accounts(Box<Accounts>),
+    Shares(Vec<ShareRow>),
+    Priorities(Page<JobPriority>),
+    Forecast(Vec<Forecast>),
+    Explanation(Box<Explanation>),
     Waiting(Reason),
     Started(Box<Allocation>),
     /// For an array: FAILED if any task did not complete, and the worst exit.
@@ -225,6 +257,7 @@ pub struct ClusterView {
     pub nodes: Vec<NodeView>,
     pub partitions: Vec<Partition>,
     pub licenses: Vec<LicenseView>,
+    pub reservations: Vec<Reservation>,
 }
 
 /// Where a job would go.
@@ -234,7 +267,7 @@ pub struct Trial {
     pub job: JobId,
     pub partition: Name,
     pub layout: Layout,
-    /// By the time limits of the jobs that run there now. None if one of them has no limit.
+    /// As in a [`Forecast`].
     pub start: Option<Timestamp>,
 }
 

@@ -2,6 +2,7 @@
 
 use rota_common::cluster::Partition;
 use rota_common::job::Job;
+use rota_common::policy::AdminLevel;
 use rota_common::text::join;
 use rota_common::wire::request::{Caller, RefusalKind};
 
@@ -10,8 +11,10 @@ use crate::{Core, Outcome};
 /// Anyone may list jobs, nodes and partitions. Everything else needs one of these.
 #[derive(Clone, Copy)]
 pub enum Right<'a> {
-    /// Change the cluster, or favour a job. The text completes "only an admin may".
+    /// Change the cluster. The text completes "only an admin may".
     Administer(&'a str),
+    /// Favour or hold back anyone's job, or manage reservations. The text is used likewise.
+    Operate(&'a str),
     /// Change, signal or end a job, or read its script.
     Manage(&'a Job),
     /// Start processes in a job or hold its lease. Steps run as the job's owner, so an admin who is
@@ -21,15 +24,18 @@ pub enum Right<'a> {
 }
 
 impl Core {
-    pub(crate) fn is_admin(&self, caller: &Caller) -> bool {
-        caller.owner.uid == 0 || caller.owner.uid == self.admin_uid
+    pub(crate) fn is_operator(&self, caller: &Caller) -> bool {
+        self.admin_level(caller) >= AdminLevel::Operator
     }
 
     pub(crate) fn require(&self, caller: &Caller, right: Right<'_>) -> Outcome {
         let (uid, user) = (caller.owner.uid, &caller.owner.user);
         let why = match right {
-            Right::Administer(_) | Right::Manage(_) | Right::SubmitTo(_)
-                if self.is_admin(caller) =>
+            Right::Administer(_) if self.admin_level(caller) == AdminLevel::Administrator => {
+                return Ok(());
+            }
+            Right::Operate(_) | Right::Manage(_) | Right::SubmitTo(_)
+                if self.is_operator(caller) =>
             {
                 return Ok(());
             }
@@ -43,6 +49,7 @@ impl Core {
                 return Ok(());
             }
             Right::Administer(deed) => format!("only an admin may {deed}"),
+            Right::Operate(deed) => format!("only an admin or an operator may {deed}"),
             Right::Manage(job) | Right::Enter(job) => {
                 format!("job {} belongs to {}", job.display_id(), job.owner.user)
             }

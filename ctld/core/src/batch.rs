@@ -6,12 +6,13 @@ use std::mem::take;
 use rota_common::config::Config;
 use rota_common::id::{BlobId, JobId, StepKey, Token};
 use rota_common::job::Job;
+use rota_common::policy::{Accounts, Reservation};
 use rota_common::step::{Step, StepRequest};
 use rota_common::wire::node::{CallId, FromNode, Hello, Launch, ToNode};
 use rota_common::wire::request::{Caller, Command, Reply};
 use rota_common::{Bytes, Name};
 
-use crate::{Core, Memo, NodeRecord, PartitionRecord};
+use crate::{Core, Memo, NodeRecord, PartitionRecord, SavedUsage};
 
 /// One connection of a node daemon. The driver never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,6 +86,10 @@ pub struct Changes {
     pub nodes: Vec<NodeRecord>,
     /// All of them, if any changed.
     pub partitions: Option<Vec<PartitionRecord>>,
+    pub accounts: Option<Accounts>,
+    /// All of them, if any changed.
+    pub reservations: Option<Vec<Reservation>>,
+    pub usage: Option<SavedUsage>,
     /// None drops it.
     pub blobs: BTreeMap<BlobId, Option<Bytes>>,
     pub memos: Vec<Memo>,
@@ -102,6 +107,9 @@ pub struct Saved {
     pub steps: Vec<Step>,
     pub nodes: Vec<NodeRecord>,
     pub partitions: Vec<PartitionRecord>,
+    pub accounts: Accounts,
+    pub reservations: Vec<Reservation>,
+    pub usage: SavedUsage,
     pub memos: Vec<Memo>,
 }
 
@@ -170,9 +178,10 @@ impl Core {
         changes.steps = steps.into_values().collect();
         changes.nodes =
             nodes.iter().filter_map(|name| Some(self.nodes.named(name)?.record.clone())).collect();
-        // Expiry is never worth a commit of its own.
+        // These are never worth a commit of their own.
         if !changes.is_empty() {
             changes.oldest_memo = self.memos.expire(self.now);
+            changes.usage = changes.usage.or_else(|| self.fair_share.due_for_saving(self.now));
         }
         Batch { changes, effects }
     }

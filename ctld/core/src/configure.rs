@@ -1,6 +1,6 @@
 //! Starting from saved state, and taking on a new config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashSet};
 
 use rota_common::config::Config;
 use rota_common::id::StepId;
@@ -12,6 +12,8 @@ use crate::jobs::Jobs;
 use crate::memos::Memos;
 use crate::nodes::Nodes;
 use crate::partitions::Partitions;
+use crate::policy::{FairShare, Ledger};
+use crate::schedule::Queue;
 use crate::{Core, Outcome, Saved};
 
 impl Core {
@@ -25,7 +27,11 @@ impl Core {
             steps: saved.steps.into_iter().map(|step| (step.key, step)).collect(),
             nodes: Nodes::restore(saved.nodes),
             partitions: Partitions::restore(saved.partitions),
-            used_licenses: BTreeMap::new(),
+            accounts: saved.accounts,
+            reservations: saved.reservations,
+            fair_share: FairShare::restore(saved.usage),
+            ledger: Ledger::default(),
+            endings: BTreeSet::new(),
             queue: Default::default(),
             scheduling_stopped: false,
             calls: Default::default(),
@@ -37,7 +43,7 @@ impl Core {
         core.apply_config();
         let ids = core.jobs.ids();
         for &id in &ids {
-            core.reoccupy(id);
+            core.reseat(id, None);
             core.renew_job_lease(id);
         }
         for step in
@@ -63,8 +69,7 @@ impl Core {
             RefusalKind::Invalid.because(format!("{why}; the old config stays in force"))
         };
         let config = *config.map_err(refuse)?;
-        let kept: std::collections::HashSet<_> =
-            config.nodes.iter().flat_map(|group| group.names.iter()).collect();
+        let kept: HashSet<_> = config.nodes.iter().flat_map(|group| group.names.iter()).collect();
         if let Some(node) =
             self.nodes.iter().find(|node| !node.tenants.is_empty() && !kept.contains(node.name()))
         {
@@ -93,6 +98,19 @@ impl Core {
         if self.partitions.merge_file(&self.config.partitions) {
             self.save_partitions();
         }
-        self.rebuild_partitions();
+        self.rebuild();
+    }
+
+    /// Builds again all that is derived from the config, the partitions and the accounts.
+    pub(crate) fn rebuild(&mut self) {
+        self.partitions.rebuild(&mut self.nodes);
+        (self.queue, self.ledger) = (Queue::new(self.partitions.all().len()), Ledger::default());
+        self.fair_share.reset_rates(self.now, self.config.scheduling.half_life);
+        for id in self.jobs.ids() {
+            self.restake(id, None);
+            self.settle(id);
+        }
+        self.index_reservations();
+        self.rerate();
     }
 }

@@ -15,20 +15,23 @@ mod memos;
 mod nodes;
 mod partitions;
 mod place;
+mod policy;
 mod query;
 mod schedule;
 mod steps;
 mod timers;
+mod why;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use batch::{Batch, Changes, ClientId, Effect, Input, Letter, LinkId, Saved, StoredPayload};
 pub use memos::Memo;
 pub use nodes::NodeRecord;
 pub use partitions::PartitionRecord;
-use rota_common::Name;
+pub use policy::SavedUsage;
 use rota_common::config::Config;
-use rota_common::id::{StepKey, Token};
+use rota_common::id::{JobId, StepKey, Token};
+use rota_common::policy::{Accounts, Reservation};
 use rota_common::step::Step;
 use rota_common::value::Timestamp;
 use rota_common::wire::request::{Caller, Command, Refusal, Reply};
@@ -46,7 +49,12 @@ pub struct Core {
     steps: BTreeMap<StepKey, Step>,
     nodes: nodes::Nodes,
     partitions: partitions::Partitions,
-    used_licenses: BTreeMap<Name, u32>,
+    accounts: Accounts,
+    reservations: Vec<Reservation>,
+    fair_share: policy::FairShare,
+    ledger: policy::Ledger,
+    /// Jobs that hold nodes, by when they will be gone at the latest.
+    endings: BTreeSet<(Timestamp, JobId)>,
     queue: schedule::Queue,
     scheduling_stopped: bool,
     calls: calls::Calls,
@@ -123,6 +131,7 @@ impl Core {
     fn fire(&mut self, due: Timestamp, timer: Timer) {
         match timer {
             Timer::Job(job) => self.job_is_due(job, due),
+            Timer::Reservations => self.reservation_is_due(),
             Timer::Silence(node) => self.node_is_silent(&node),
             Timer::JobLease(job) => self.job_lease_expired(job),
             Timer::StepLease(step) => self.step_lease_expired(step),
@@ -140,6 +149,15 @@ impl Core {
             Command::CreatePartition(settings) => self.create_partition(caller, settings)?,
             Command::UpdatePartition(settings) => self.update_partition(caller, &settings)?,
             Command::DeletePartition(name) => self.delete_partition(caller, &name)?,
+            Command::SetAccounts(accounts) => self.set_accounts(caller, *accounts)?,
+            Command::ResetUsage { account, user } => {
+                self.reset_usage(caller, &account, user.as_ref())?
+            }
+            Command::CreateReservation(request) => {
+                return self.create_reservation(caller, &request).map(Reply::Reserved);
+            }
+            Command::UpdateReservation(request) => self.update_reservation(caller, &request)?,
+            Command::DeleteReservation(name) => self.delete_reservation(caller, &name)?,
             Command::StopScheduling => self.stop_scheduling(caller)?,
             Command::Reconfigure => self.reconfigure(caller, Ok(Box::new(self.config.clone())))?,
         }

@@ -102,7 +102,7 @@ impl Partitions {
         std::mem::replace(&mut self.records, merged) != self.records
     }
 
-    fn rebuild(&mut self, nodes: &Nodes) {
+    pub fn rebuild(&mut self, nodes: &mut Nodes) {
         let live = || self.records.iter().filter(|record| !record.deleted);
         let chosen = live().find(|record| record.changed.default == Some(true));
         let default =
@@ -130,12 +130,15 @@ impl Partitions {
                 default_mem_per_cpu: settings.default_mem_per_cpu.filter(|memory| memory.0 > 0),
                 allow_groups: settings.allow_groups.unwrap_or_default(),
                 priority_tier: settings.priority_tier.unwrap_or(1),
+                priority_factor: settings.priority_factor.unwrap_or(0),
                 preempt: settings.preempt.unwrap_or_default(),
+                grace_time: settings.grace_time.unwrap_or_default(),
                 cpu_limit: settings.cpu_limit.unwrap_or_default(),
             };
             (partition, members)
         };
         (self.current, self.members) = live().map(resolve).unzip();
+        nodes.assign_partitions(&self.members);
     }
 }
 
@@ -213,19 +216,11 @@ impl Core {
         }
         records.retain(|record| record.filed.is_some() || !record.deleted);
         self.save_partitions();
-        self.rebuild_partitions();
+        self.rebuild();
         Ok(())
     }
 
     pub(crate) fn save_partitions(&mut self) {
         self.pending.changes.partitions = Some(self.partitions.records.clone());
-    }
-
-    /// Partitions get new numbers, so all that holds one is built again.
-    pub(crate) fn rebuild_partitions(&mut self) {
-        self.partitions.rebuild(&self.nodes);
-        self.nodes.assign_partitions(&self.partitions.members);
-        self.queue = crate::schedule::Queue::new(self.partitions.all().len());
-        self.jobs.ids().into_iter().for_each(|id| self.settle(id));
     }
 }

@@ -3,6 +3,7 @@
 use rota_common::cluster::LicenseView;
 use rota_common::id::{BlobId, JobId, JobRef, StepId};
 use rota_common::job::{Job, JobFilter};
+use rota_common::value::Timestamp;
 use rota_common::wire::request::{Caller, ClusterView, JobSteps, Page, Query, RefusalKind, Reply};
 
 use crate::access::Right;
@@ -14,7 +15,8 @@ const PAGE: usize = 1000;
 
 impl Core {
     /// `History` and `Script` are in the store, so the driver answers them.
-    pub fn query(&self, caller: &Caller, query: Query) -> Reply {
+    pub fn query(&mut self, now: Timestamp, caller: &Caller, query: Query) -> Reply {
+        self.set_time(now);
         self.answer(caller, query).unwrap_or_else(Reply::Refused)
     }
 
@@ -26,7 +28,7 @@ impl Core {
             .ok_or_else(|| RefusalKind::Invalid.because(format!("job {named} is not a batch job")))
     }
 
-    fn answer(&self, caller: &Caller, query: Query) -> Outcome<Reply> {
+    fn answer(&mut self, caller: &Caller, query: Query) -> Outcome<Reply> {
         Ok(match query {
             Query::Jobs { filter, after } => {
                 Reply::Jobs(self.page(&filter, after, |job| Some(self.view(job))))
@@ -34,6 +36,14 @@ impl Core {
             Query::Steps { filter, after } => {
                 Reply::Steps(self.page(&filter, after, |job| self.with_steps(job)))
             }
+            Query::Accounts => Reply::Accounts(Box::new(self.accounts.clone())),
+            Query::Shares => Reply::Shares(self.fair_share.rows(&self.accounts, self.now)),
+            Query::Priorities { filter, after } => {
+                Reply::Priorities(self.page(&filter, after, |job| self.priority_rows(job)))
+            }
+            Query::Forecast => Reply::Forecast(self.forecast()),
+            Query::WhyJob(job) => Reply::Explanation(Box::new(self.explain_job(job)?)),
+            Query::WhyNode(node) => Reply::Explanation(Box::new(self.explain_node(&node)?)),
             Query::Cluster => Reply::Cluster(Box::new(self.cluster())),
             Query::Outline => Reply::Cluster(Box::new(self.outline())),
             Query::Config => Reply::Config(Box::new(self.config.clone())),
@@ -51,14 +61,14 @@ impl Core {
         })
     }
 
-    fn page<T>(
+    fn page<T, I: IntoIterator<Item = T>>(
         &self,
         filter: &JobFilter,
         after: Option<JobId>,
-        item: impl Fn(&Job) -> Option<T>,
+        item: impl Fn(&Job) -> I,
     ) -> Page<T> {
         let Page { items, next, unknown } = self.jobs.select(filter, after, PAGE);
-        Page { items: items.into_iter().filter_map(item).collect(), next, unknown }
+        Page { items: items.into_iter().flat_map(item).collect(), next, unknown }
     }
 
     fn with_steps(&self, job: &Job) -> Option<JobSteps> {
@@ -77,12 +87,13 @@ impl Core {
         let license = |(name, &total)| LicenseView {
             name: Clone::clone(name),
             total,
-            used: self.used_licenses.get(name).copied().unwrap_or(0),
+            used: self.ledger.licenses.get(name).copied().unwrap_or(0),
         };
         ClusterView {
             name: self.config.cluster.clone(),
             nodes: Vec::new(),
             partitions: self.partitions.all().to_vec(),
+            reservations: self.reservations.clone(),
             licenses: self.config.licenses.iter().map(license).collect(),
         }
     }

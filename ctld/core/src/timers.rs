@@ -10,6 +10,8 @@ use rota_common::value::Timestamp;
 pub enum Timer {
     /// Whatever the job's record says comes next.
     Job(JobId),
+    /// The next start or end of one.
+    Reservations,
     Silence(Name),
     JobLease(JobId),
     StepLease(StepKey),
@@ -46,8 +48,12 @@ impl Timers {
 
     /// Gives everyone whom the controller waits to hear from until then.
     pub fn postpone_silences(&mut self, until: Timestamp) {
-        let waits: Vec<_> =
-            self.times.keys().filter(|timer| !matches!(timer, Timer::Job(_))).cloned().collect();
+        let waits: Vec<_> = self
+            .times
+            .keys()
+            .filter(|timer| !matches!(timer, Timer::Job(_) | Timer::Reservations))
+            .cloned()
+            .collect();
         waits.into_iter().for_each(|timer| self.set(timer, Some(until)));
     }
 }

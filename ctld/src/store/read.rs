@@ -38,6 +38,13 @@ async fn records<T: DeserializeOwned>(
         .collect()
 }
 
+async fn policy<T: DeserializeOwned + Default>(db: &mut SqliteConnection, name: &str) -> Result<T> {
+    Ok(records(db, query_scalar("SELECT record FROM policy WHERE name = ?").bind(name))
+        .await?
+        .pop()
+        .unwrap_or_default())
+}
+
 async fn last_job(db: &mut SqliteConnection) -> Result<i64> {
     Ok(query_scalar("SELECT coalesce(max(id), 0) FROM jobs").fetch_one(db).await?)
 }
@@ -63,6 +70,9 @@ impl Store {
                     query_scalar("SELECT record FROM partitions ORDER BY position"),
                 )
                 .await?,
+                accounts: policy(db, "accounts").await?,
+                reservations: policy(db, "reservations").await?,
+                usage: policy(db, "usage").await?,
                 memos: records(db, query_scalar("SELECT record FROM memos ORDER BY number"))
                     .await?,
             })

@@ -91,6 +91,16 @@ async fn write_rest(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Resul
         )
         .await?;
     }
+    let policy = [
+        ("accounts", changes.accounts.as_ref().map(encode)),
+        ("reservations", changes.reservations.as_ref().map(encode)),
+        ("usage", changes.usage.as_ref().map(encode)),
+    ];
+    let policy: Vec<_> = policy.into_iter().filter(|(_, record)| record.is_some()).collect();
+    insert(db, "REPLACE INTO policy ", "", &policy, |mut row, (name, record)| {
+        row.push_bind(name).push_bind(record);
+    })
+    .await?;
     insert(db, "REPLACE INTO nodes ", "", &changes.nodes, |mut row, node| {
         row.push_bind(node.name.as_str()).push_bind(encode(node));
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rota_common::Name;
 use rota_common::cluster::{Partition, PartitionState};
 use rota_common::job::{
-    FilePattern, GresRequest, JobSpec, MemoryRequest, NodeCount, Per, Resources,
+    FilePattern, GresRequest, Job, JobSpec, MemoryRequest, NodeCount, Per, Resources,
 };
 use rota_common::text::{count, join};
 use rota_common::value::{Gres, TimeLimit};
@@ -26,7 +26,7 @@ fn invalid(why: impl Into<String>) -> Refusal {
 }
 
 /// The job's limit in a partition, if the partition allows it.
-pub(super) fn time_limit(spec: &JobSpec, partition: &Partition) -> Option<TimeLimit> {
+pub fn time_limit(spec: &JobSpec, partition: &Partition) -> Option<TimeLimit> {
     match spec.time_limit {
         None => Some(
             partition
@@ -43,13 +43,37 @@ pub(super) fn time_limit(spec: &JobSpec, partition: &Partition) -> Option<TimeLi
 }
 
 impl Core {
-    /// Gives the time limit, and warnings. One partition that can run the job is enough.
+    /// For a new or changed request that adds so many tasks to its owner's count. Gives warnings.
     pub(super) fn admit(
+        &mut self,
+        caller: &Caller,
+        job: &mut Job,
+        tasks: u32,
+    ) -> Outcome<Vec<String>> {
+        let spec = Arc::make_mut(&mut job.spec);
+        check_sizes(spec)?;
+        self.charge(&job.owner.user, spec)?;
+        self.admit_to_reservation(&job.owner.user, spec)?;
+        let mut warnings;
+        (job.time_limit, warnings) = self.admit_to_partitions(caller, spec)?;
+        let group = self.enrol(job);
+        if let Some(most) = self
+            .max_wall(group)
+            .filter(|&most| job.spec.time_limit.is_none() && most < job.time_limit)
+        {
+            (job.time_limit, Arc::make_mut(&mut job.spec).time_limit) = (most, Some(most));
+        }
+        warnings.extend(self.admit_to_group(job, group, tasks)?);
+        self.check_deadline(job)?;
+        Ok(warnings)
+    }
+
+    /// Gives the time limit, and warnings. One partition that can run the job is enough.
+    fn admit_to_partitions(
         &self,
         caller: &Caller,
         spec: &mut JobSpec,
     ) -> Outcome<(TimeLimit, Vec<String>)> {
-        check_sizes(spec)?;
         if spec.partitions.is_empty() {
             let default = self.partitions.all().iter().find(|partition| partition.default);
             let names =
@@ -123,11 +147,11 @@ impl Core {
                 partition.max_time
             ))
         })?;
-        self.place_ever(number, &spec.resources)?;
+        self.place_ever(number, &spec.resources, spec.reservation.as_ref())?;
         Ok(limit)
     }
 
-    pub(crate) fn check_licenses(&self, resources: &Resources) -> Outcome {
+    fn check_licenses(&self, resources: &Resources) -> Outcome {
         resources.licenses.iter().try_for_each(|license| {
             let why = match self.config.licenses.get(&license.name) {
                 Some(&total) if license.count <= total => return Ok(()),

@@ -55,7 +55,7 @@ impl Core {
         }
     }
 
-    pub(super) fn progress(&self, job: &Job) -> Option<&ArrayProgress> {
+    pub(crate) fn progress(&self, job: &Job) -> Option<&ArrayProgress> {
         self.jobs.get(job.array?.id)?.progress.as_deref()
     }
 

@@ -151,7 +151,7 @@ impl Core {
         if job.state.has_ended() {
             return Err(already_ended(job));
         }
-        let hold = match self.is_admin(caller) {
+        let hold = match self.is_operator(caller) {
             true if as_user => Hold::User,
             true => Hold::Admin,
             false => job.hold.unwrap_or(Hold::User),
@@ -165,14 +165,14 @@ impl Core {
         if job.state.has_ended() {
             return Err(already_ended(job));
         } else if job.hold == Some(Hold::Admin) {
-            self.require(caller, Right::Administer("lift an admin's hold"))?;
+            self.require(caller, Right::Operate("lift an admin's hold"))?;
         }
         self.change_job(id, |job| job.hold = None);
         Ok(())
     }
 
     fn set_suspended(&mut self, caller: &Caller, id: JobId, suspend: bool) -> Outcome {
-        self.require(caller, Right::Administer("suspend or resume a job"))?;
+        self.require(caller, Right::Operate("suspend or resume a job"))?;
         let job = &self.jobs[id];
         match (job.state, suspend) {
             (JobState::Running, true) => self.suspend(id),
@@ -195,7 +195,8 @@ impl Core {
                 && other.owner.uid == job.owner.uid
                 && other.spec.partitions == job.spec.partitions
         });
-        let lead = |other: &Job| super::priority(other) - super::priority(job);
+        let partition = self.partitions.find(&job.spec.partitions[0])?;
+        let lead = |other: &Job| self.priority(other, partition) - self.priority(job, partition);
         let ahead: Vec<_> = rivals
             .filter(|other| lead(other) >= 0)
             .map(|other| (other.id, lead(other) + 1))

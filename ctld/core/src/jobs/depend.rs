@@ -107,7 +107,7 @@ impl Core {
         false
     }
 
-    fn awaited(&self, condition: &Condition) -> Option<&Job> {
+    pub(crate) fn awaited(&self, condition: &Condition) -> Option<&Job> {
         condition.task.map_or_else(
             || self.jobs.get(condition.job),
             |task| self.jobs.task(condition.job, task),
@@ -144,15 +144,7 @@ impl Core {
     fn judge(&self, job: &Job, condition: &Condition) -> Option<Condition> {
         let mut condition = *condition;
         if condition.kind == ConditionKind::Singleton {
-            let mut others = self
-                .jobs
-                .namesakes(job.owner.uid, &job.spec.name)
-                .filter(|other| submission(other) != submission(job));
-            return others
-                .any(|other| {
-                    other.state != JobState::Pending || submission(other) < submission(job)
-                })
-                .then_some(condition);
+            return self.singleton_rival(job).map(|_| condition);
         }
         // Once the other job has left memory, the last verdict stands.
         if let Some(standing) =
@@ -173,6 +165,15 @@ impl Core {
             }
         }
         condition.due.is_none_or(|due| due > self.now).then_some(condition)
+    }
+
+    /// A job of the same user and name that has started, or was submitted earlier.
+    pub(crate) fn singleton_rival(&self, job: &Job) -> Option<&Job> {
+        let mut others = self
+            .jobs
+            .namesakes(job.owner.uid, &job.spec.name)
+            .filter(|other| submission(other) != submission(job));
+        others.find(|other| other.state != JobState::Pending || submission(other) < submission(job))
     }
 
     fn standing(&self, job: &Job, whole_array: bool) -> Standing {

@@ -18,9 +18,10 @@ impl Core {
 
     /// `unasked` is a node that will release the job by itself.
     pub(crate) fn begin_ending(&mut self, id: JobId, end: End, unasked: Option<&Name>) {
-        if self.jobs.get(id).is_none_or(|job| job.end.is_some()) {
-            return;
-        }
+        let Some(job) = self.jobs.get(id).filter(|job| job.end.is_none()) else { return };
+        // A job that dies of the warning in its grace time was preempted. Only success says that its work is done.
+        let gave_way = end.cause == Cause::Exited && !end.exit.is_success();
+        let end = super::suspend::preempted_end(job, end.at).filter(|_| gave_way).unwrap_or(end);
         self.change_job(id, |job| {
             (job.state, job.end) = (JobState::Completing, Some(Box::new(end)))
         });
@@ -124,11 +125,7 @@ impl Core {
         // A node that drained itself, over a failed prolog say, is to blame. The job gets another.
         let let_down = matches!(&end.cause, Cause::NodeFailed { node, .. } if self.nodes.named(node).is_some_and(|node| node.is_draining()));
         let requeue = end.requeue || (let_down && can_requeue(job));
-        for license in job.spec.resources.licenses.iter().filter(|_| ran) {
-            self.used_licenses
-                .entry(license.name.clone())
-                .and_modify(|used| *used -= license.count);
-        }
+
         self.change_job(id, |job| {
             job.state = state;
             job.run.iter_mut().for_each(|run| run.released = Vec::new());
@@ -228,6 +225,6 @@ impl Core {
     }
 }
 
-fn can_requeue(job: &Job) -> bool {
+pub(super) fn can_requeue(job: &Job) -> bool {
     job.spec.kind == JobKind::Batch && !job.spec.no_requeue
 }

@@ -9,13 +9,13 @@ mod mail;
 mod settle;
 mod start;
 mod submit;
+mod suspend;
 mod table;
 mod update;
 mod view;
 
-pub use admit::check_counts;
+pub use admit::{check_counts, time_limit};
 pub use control::wrong_state;
 pub use start::held;
 pub use table::{Jobs, no_such_job};
-pub use update::changed_limit;
-pub use view::priority;
+pub use update::{change_waiting, changed_limit};

@@ -1,12 +1,12 @@
-//! Keeping a job's place in the queue and its timer true to its record.
-//!
-//! Both follow from the record alone, so a restart rebuilds them by the same code.
+//! Keeping all that is derived from a job's record true to it: its place in the queue, what it holds
+//! of nodes and limits, and its timer. A restart rebuilds them by the same code.
 
 use rota_common::id::JobId;
 use rota_common::job::{Cause, Exit, Job, JobState};
 use rota_common::value::{Span, Timestamp};
 
 use crate::Core;
+use crate::schedule::expected_end;
 use crate::timers::Timer;
 
 impl Core {
@@ -14,14 +14,18 @@ impl Core {
         let id = job.id;
         self.jobs.insert(job);
         self.pending.jobs.insert(id);
+        self.restake(id, None);
         self.settle(id);
     }
 
     /// Every change to a job goes through here.
     pub(crate) fn change_job<R>(&mut self, id: JobId, change: impl FnOnce(&mut Job) -> R) -> R {
+        let (stake, end) = (self.stake(id), expected_end(&self.jobs[id]));
         self.dequeue(id);
         let result = self.jobs.edit(id, change);
         self.pending.jobs.insert(id);
+        self.restake(id, stake);
+        self.reseat(id, end);
         self.settle(id);
         if let Some(array) = self.jobs[id].array {
             self.unpark(array.id);
@@ -32,11 +36,7 @@ impl Core {
     pub(super) fn dequeue(&mut self, id: JobId) {
         let job = &self.jobs[id];
         if job.state == JobState::Pending {
-            for partition in
-                job.spec.partitions.iter().filter_map(|name| self.partitions.number(name))
-            {
-                self.queue.remove(job, partition);
-            }
+            self.asks(job).collect::<Vec<_>>().iter().for_each(|ask| self.queue.remove(ask, job));
             job.array.map(|array| self.jobs.parked.remove(&(array.id, id)));
         }
     }
@@ -53,16 +53,11 @@ impl Core {
                 self.pending.jobs.insert(id);
             }
             let job = &self.jobs[id];
-            for partition in job
-                .spec
-                .partitions
-                .iter()
-                .filter(|_| eligible)
-                .filter_map(|name| self.partitions.number(name))
-            {
-                if super::admit::time_limit(&job.spec, &self.partitions[partition]).is_some() {
-                    self.queue.insert(job, partition);
-                }
+            if eligible {
+                self.asks(job)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|ask| self.queue.insert(ask, job));
             }
         }
         self.timers.set(Timer::Job(id), self.next_due(&self.jobs[id]));
@@ -87,7 +82,12 @@ impl Core {
             JobState::Running => {
                 let warnings =
                     super::mail::time_warnings(job).map(|(_, at)| at).filter(|&at| at > self.now);
-                warnings.chain(job.time_left(self.now).map(|left| self.now + left)).min()
+                let grace =
+                    job.run.as_ref().and_then(|run| run.preempted).map(|preempted| preempted.at);
+                warnings
+                    .chain(grace)
+                    .chain(job.time_left(self.now).map(|left| self.now + left))
+                    .min()
             }
             JobState::Suspended | JobState::Completing => None,
             _ if job
@@ -109,9 +109,13 @@ impl Core {
 
     pub(crate) fn job_is_due(&mut self, id: JobId, due: Timestamp) {
         let job = &self.jobs[id];
+        let preempted = job.run.as_ref().and_then(|run| run.preempted);
         match job.state {
             JobState::Pending if last_start(job).is_some_and(|last| last <= self.now) => {
                 self.end_job(id, Cause::Deadline, Exit::default())
+            }
+            JobState::Running if preempted.is_some_and(|preempted| preempted.at <= self.now) => {
+                self.evict_preempted(id)
             }
             JobState::Running
                 if job.time_left(self.now) == Some(Span(0)) && !self.awaits_report(job) =>

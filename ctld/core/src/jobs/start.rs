@@ -1,40 +1,42 @@
-//! Giving a job its nodes, and suspending and resuming it.
+//! Giving a job its nodes.
 
 use rota_common::Name;
+use rota_common::cluster::Preempt;
 use rota_common::id::JobId;
 use rota_common::job::{
     Allocation, Job, JobKind, JobState, Layout, MailEvent, Run, Share, Sharing,
 };
-use rota_common::text::count;
-use rota_common::value::{Indices, TimeLimit};
+use rota_common::value::{Indices, TimeLimit, Timestamp};
 use rota_common::wire::node::{Clock, ToNode};
-use rota_common::wire::request::RefusalKind;
 
+use crate::Core;
 use crate::nodes::Tenant;
 use crate::place::Portion;
-use crate::{Core, Outcome};
+use crate::schedule::{Ask, expected_end};
 
 impl Core {
     /// Of a folded record, the first task starts.
-    pub(crate) fn start_job(&mut self, mut id: JobId, partition: usize, portions: Vec<Portion>) {
+    pub(crate) fn start_job(&mut self, mut id: JobId, ask: &Ask, portions: Vec<Portion>) {
         if let Some(index) = self.jobs[id].folded.as_ref().and_then(|folded| folded.first()) {
             id = self.split(id, Indices::one(index));
         }
-        let (job, partition) = (&self.jobs[id], &self.partitions[partition]);
-        let until_deadline = job
+        let reserved_until = ask.reservation.as_ref().map(|_| self.end_of(ask, self.now));
+        let until =
+            |end: Timestamp| TimeLimit::from_minutes(((end - self.now).seconds() / 60).max(1));
+        let limit = self.jobs[id]
             .spec
             .deadline
-            .map(|deadline| TimeLimit::from_minutes(((deadline - self.now).seconds() / 60).max(1)));
-        let limit = super::admit::time_limit(&job.spec, partition)
-            .unwrap_or(job.time_limit)
-            .min(until_deadline.unwrap_or(TimeLimit::UNLIMITED));
-        let shares = portions.into_iter().map(|portion| self.share(portion)).collect();
+            .into_iter()
+            .chain(reserved_until)
+            .map(until)
+            .fold(ask.time_limit, TimeLimit::min);
+        let (partition, shares) = (&self.partitions[ask.partition], self.shares(portions));
         let run =
             Run { partition: partition.name.clone(), started: self.now, shares, ..Run::default() };
         self.change_job(id, |job| {
             (job.state, job.time_limit, job.run) = (JobState::Running, limit, Some(Box::new(run)))
         });
-        self.reoccupy(id);
+
         self.change_progress(id, |progress, tasks| progress.started += tasks);
         if self.jobs[id].spec.kind == JobKind::Batch {
             self.start_batch_step(id);
@@ -44,76 +46,44 @@ impl Core {
         self.mail(id, MailEvent::Begin);
     }
 
-    pub(super) fn share(&self, portion: Portion) -> Share {
-        let node = &self.nodes[portion.machine];
-        portion.into_share(node.name(), &node.hardware, |entry| node.free_devices(entry))
+    pub(crate) fn shares(&self, portions: Vec<Portion>) -> Vec<Share> {
+        let share = |portion: Portion| {
+            let node = &self.nodes[portion.machine];
+            portion.into_share(node.name(), &node.hardware, |entry| node.free_devices(entry))
+        };
+        portions.into_iter().map(share).collect()
     }
 
-    /// Counts what a started job holds against its nodes and the licences. Once for each run.
-    pub(crate) fn reoccupy(&mut self, id: JobId) {
+    /// Shows a job's nodes what it holds and until when, if that is no longer `before`.
+    /// A suspended job keeps its memory and GPUs, and not its CPUs.
+    pub(crate) fn reseat(&mut self, id: JobId, before: Option<Timestamp>) {
         let job = &self.jobs[id];
-        if job.run.is_some() && !job.state.has_ended() {
-            for license in &job.spec.resources.licenses {
-                *self.used_licenses.entry(license.name.clone()).or_default() += license.count;
-            }
-            self.move_in(id);
+        let after = expected_end(job);
+        if after == before {
+            return;
         }
-    }
-
-    /// A suspended job lends out its CPUs, and keeps its memory and GPUs.
-    fn move_in(&mut self, id: JobId) {
-        let job = &self.jobs[id];
-        let suspended = job.run.as_ref().is_some_and(|run| run.suspended_since.is_some());
+        if let Some(before) = before {
+            self.endings.remove(&(before, id));
+            self.queue.something_freed();
+        }
+        let Some((ends, run)) = after.zip(job.run.as_ref()) else { return };
+        self.endings.insert((ends, id));
+        let lends = job.state == JobState::Suspended
+            && run.preempted.is_some_and(|preempted| preempted.mode == Preempt::Suspend);
         for share in held(job) {
-            let share = Share { cpus: if suspended { 0 } else { share.cpus }, ..share.clone() };
             self.nodes.move_out(&share.node, id);
             self.nodes.move_in(Tenant {
                 job: id,
                 uid: job.owner.uid,
                 private: job.spec.resources.sharing == Sharing::SameUser,
-                share,
+                share: Share {
+                    cpus: if run.suspended_since.is_some() { 0 } else { share.cpus },
+                    ..share.clone()
+                },
+                lent: if lends { share.cpus } else { 0 },
+                ends,
             });
         }
-    }
-
-    pub(super) fn suspend(&mut self, id: JobId) {
-        let now = self.now;
-        self.change_job(id, |job| {
-            job.state = JobState::Suspended;
-            job.run.iter_mut().for_each(|run| run.suspended_since = Some(now));
-        });
-        self.move_in(id);
-        self.queue.something_freed();
-        self.send_clock(id);
-    }
-
-    pub(super) fn resume(&mut self, id: JobId) -> Outcome {
-        for share in held(&self.jobs[id]) {
-            let free = self
-                .nodes
-                .named(&share.node)
-                .map_or(0, |node| node.hardware.cpus.saturating_sub(node.used.cpus));
-            if free < share.cpus {
-                let why = format!(
-                    "job {id} needs {} on {}, where other jobs have left {free}",
-                    count(share.cpus, "CPU"),
-                    share.node
-                );
-                return Err(RefusalKind::WrongState.because(why));
-            }
-        }
-        let now = self.now;
-        self.change_job(id, |job| {
-            job.state = JobState::Running;
-            if let Some(run) = &mut job.run {
-                run.suspended_for =
-                    run.suspended_for + (now - run.suspended_since.take().unwrap_or(now));
-            }
-        });
-        self.move_in(id);
-        self.send_clock(id);
-        self.retry_waiting_steps(id);
-        Ok(())
     }
 
     pub(crate) fn clock(&self, job: &Job) -> Clock {

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use rota_common::Bytes;
 use rota_common::id::BlobId;
-use rota_common::job::{
-    ArrayMember, ArrayProgress, Hold, Job, JobKind, JobState, Layout, Payload, Share,
-};
+use rota_common::job::{ArrayMember, ArrayProgress, Hold, Job, JobKind, JobState, Layout, Payload};
 use rota_common::text::join;
-use rota_common::value::{ArraySpec, Timestamp};
+use rota_common::value::{ArraySpec, TimeLimit};
 use rota_common::wire::frame;
 use rota_common::wire::request::{Caller, RefusalKind, Reply, Submission, Trial};
 
 use crate::access::Right;
-use crate::schedule::Claims;
+
 use crate::{Core, Outcome};
 
 /// Together they fit in one message to a node, with room to spare.
@@ -32,11 +30,8 @@ impl Core {
             job.context = Some(self.store_blob(caller, frame::encode(&context).into()));
             job.arguments = (!arguments.is_empty()).then(|| arguments.into());
         }
-        if let Some(shared) = self
-            .partitions
-            .number(&job.spec.partitions[0])
-            .and_then(|partition| self.queue.shared(&job, partition))
-        {
+        let shared = self.asks(&job).find_map(|ask| self.queue.shared(&ask));
+        if let Some(shared) = shared {
             Arc::make_mut(&mut job.spec).resources = shared;
         }
         self.add_job(job);
@@ -46,21 +41,16 @@ impl Core {
     }
 
     /// The record that a submission would become, with the next id.
-    fn draft(&self, caller: &Caller, submission: Submission) -> Outcome<(Job, Vec<String>)> {
+    fn draft(&mut self, caller: &Caller, submission: Submission) -> Outcome<(Job, Vec<String>)> {
         let Submission { mut spec, hold, dependency, array, clusters, .. } = submission;
         let cluster = &self.config.cluster;
         if !clusters.is_empty() && !clusters.iter().any(|name| name == cluster || name == "all") {
             return Err(RefusalKind::Invalid
                 .because(format!("this is cluster {cluster}, not {}", join(&clusters, " or "))));
         } else if spec.nice < 0 || spec.priority.is_some_and(|priority| priority > 0) {
-            self.require(caller, Right::Administer("set a priority or a negative nice value"))?;
+            self.require(caller, Right::Operate("set a priority or a negative nice value"))?;
         }
         let hold = hold || spec.priority.take_if(|priority| *priority == 0).is_some();
-        let (time_limit, warnings) = self.admit(caller, &mut spec)?;
-        spec.qos.get_or_insert_with(|| "normal".into());
-        if caller.owner.uid == 0 {
-            spec.account.get_or_insert_with(|| "root".into());
-        }
         let mut job = Job {
             id: self.jobs.peek_id(),
             attempt: 0,
@@ -69,7 +59,7 @@ impl Core {
             state: JobState::Pending,
             submitted: self.now,
             eligible: None,
-            time_limit,
+            time_limit: TimeLimit::UNLIMITED,
             hold: hold.then_some(Hold::User),
             dependency: None,
             dependency_text: None,
@@ -88,7 +78,8 @@ impl Core {
         if let Some(dependency) = dependency {
             self.set_dependency(&mut job, dependency)?;
         }
-        self.check_deadline(&job)?;
+        let tasks = job.array.map_or(1, |array| array.count);
+        let warnings = self.admit(caller, &mut job, tasks)?;
         Ok((job, warnings))
     }
 
@@ -143,35 +134,22 @@ impl Core {
         id
     }
 
-    pub(crate) fn trial(&self, caller: &Caller, submission: Submission) -> Outcome<Trial> {
+    pub(crate) fn trial(&mut self, caller: &Caller, submission: Submission) -> Outcome<Trial> {
         let (job, _) = self.draft(caller, submission)?;
-        let resources = &job.spec.resources;
-        let partitions: Vec<usize> =
-            job.spec.partitions.iter().filter_map(|name| self.partitions.number(name)).collect();
-        let at_once = partitions.iter().find_map(|&number| {
-            Some((number, self.place_now(number, job.owner.uid, resources, &Claims::default())?))
-        });
-        let earliest = job.spec.begin.unwrap_or(self.now).max(self.now);
-        let (partition, portions, start) = match at_once {
-            Some((partition, portions)) => (partition, portions, Some(earliest)),
+        let (partition, portions, start) = match self.forecast_for(&job) {
+            Some((forecast, portions)) => (forecast.partition, portions, forecast.start),
             None => {
-                let portions = self.place_ever(partitions[0], resources)?;
-                let mut tenants =
-                    portions.iter().flat_map(|portion| &self.nodes[portion.machine].tenants);
-                let after =
-                    |at: Timestamp, job: &Job| Some(at.max(self.now + job.time_left(self.now)?));
-                let start =
-                    tenants.try_fold(earliest, |at, tenant| after(at, &self.jobs[tenant.job]));
-                (partitions[0], portions, start)
+                let name = job.spec.partitions[0].clone();
+                let portions = self.place_ever(
+                    self.partitions.find(&name)?,
+                    &job.spec.resources,
+                    job.spec.reservation.as_ref(),
+                )?;
+                (name, portions, None)
             }
         };
-        let shares: Vec<Share> = portions.into_iter().map(|portion| self.share(portion)).collect();
-        Ok(Trial {
-            job: job.id,
-            partition: self.partitions[partition].name.clone(),
-            layout: Layout::of(&shares),
-            start,
-        })
+        let start = start.map(|start| start.max(job.spec.begin.unwrap_or(start)));
+        Ok(Trial { job: job.id, partition, layout: Layout::of(&self.shares(portions)), start })
     }
 }
 

@@ -135,7 +135,11 @@ impl Jobs {
         })
     }
 
-    pub fn namesakes(&self, uid: u32, name: &Name) -> impl Iterator<Item = &Job> {
+    pub fn namesakes<'a>(
+        &'a self,
+        uid: u32,
+        name: &Name,
+    ) -> impl Iterator<Item = &'a Job> + use<'a> {
         self.namesakes
             .range((uid, name.clone(), JobId(0))..=(uid, name.clone(), JobId(u64::MAX)))
             .map(|(.., id)| &self.all[id])

@@ -24,7 +24,8 @@ impl Core {
         } else if old.state.has_ended() {
             return Err(already_ended(old));
         }
-        let new = self.patched(caller, old, patch)?;
+        let old = old.clone();
+        let new = self.patched(caller, &old, patch)?;
         let (uid, old_name, new_limit) =
             (old.owner.uid, old.spec.name.clone(), new.time_limit != old.time_limit);
         self.change_job(id, |job| *job = new);
@@ -51,7 +52,7 @@ impl Core {
         Ok(())
     }
 
-    fn patched(&self, caller: &Caller, old: &Job, patch: &JobPatch) -> Outcome<Job> {
+    fn patched(&mut self, caller: &Caller, old: &Job, patch: &JobPatch) -> Outcome<Job> {
         let mut job = old.clone();
         let spec = Arc::make_mut(&mut job.spec);
         let before = spec.clone();
@@ -63,7 +64,7 @@ impl Core {
         } else if patch.nice.is_some_and(|nice| nice < 0)
             || patch.priority.is_some_and(|priority| priority > 0)
         {
-            self.require(caller, Right::Administer("set a priority or a negative nice value"))?;
+            self.require(caller, Right::Operate("set a priority or a negative nice value"))?;
         }
         change_any_time(spec, patch);
         super::admit::check_sizes(spec)?;
@@ -74,7 +75,7 @@ impl Core {
             if job.time_limit > old.time_limit {
                 self.require(
                     caller,
-                    Right::Administer(&format!(
+                    Right::Operate(&format!(
                         "extend a time limit; this job's is {}",
                         old.time_limit
                     )),
@@ -82,8 +83,9 @@ impl Core {
             }
         }
         if needs_check {
-            job.time_limit = self.admit(caller, spec)?.0;
-            self.check_deadline(&job)?;
+            let moves = (&job.spec.account, &job.spec.qos) != (&old.spec.account, &old.spec.qos);
+            let tasks = if moves { job.folded.as_ref().map_or(1, |tasks| tasks.len()) } else { 0 };
+            self.admit(caller, &mut job, tasks)?;
         }
         if patch.priority.is_some_and(|priority| priority > 0) {
             job.hold = None;
@@ -136,7 +138,7 @@ fn change_any_time(spec: &mut JobSpec, patch: &JobPatch) {
     }
 }
 
-fn change_waiting(spec: &mut JobSpec, patch: &JobPatch) {
+pub fn change_waiting(spec: &mut JobSpec, patch: &JobPatch) {
     set(&mut spec.partitions, &patch.partitions);
     set_name(&mut spec.account, &patch.account);
     set_name(&mut spec.qos, &patch.qos);

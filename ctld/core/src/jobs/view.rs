@@ -1,17 +1,10 @@
-//! What is worked out about a job when it is read: its priority, and why it waits or how it ended.
+//! What is worked out about a job when it is read: why it waits or how it ended.
 
 use rota_common::cluster::PartitionState;
 use rota_common::job::{Cause, Hold, Job, JobState, JobView, Reason};
 
 use crate::Core;
-
-/// The priority of a job that is neither favoured nor nice.
-const BASE_PRIORITY: i64 = 10_000;
-
-/// Higher goes first.
-pub fn priority(job: &Job) -> i64 {
-    job.spec.priority.map_or(BASE_PRIORITY - i64::from(job.spec.nice), i64::from)
-}
+use crate::schedule::Ask;
 
 impl Core {
     pub(crate) fn view(&self, job: &Job) -> JobView {
@@ -22,11 +15,11 @@ impl Core {
         JobView {
             job: job.clone(),
             reason: self.reason(job),
-            priority: if job.hold.is_some() {
-                0
-            } else {
-                priority(job).clamp(1, u32::MAX.into()) as u32
-            },
+            priority: self.shown_priority(job),
+            forecast: (job.state == JobState::Pending)
+                .then(|| self.planned(job))
+                .flatten()
+                .map(Box::new),
             tier: tiers.max().unwrap_or(0),
         }
     }
@@ -72,10 +65,22 @@ impl Core {
         match self.partitions[number].state {
             PartitionState::Down => Reason::PartitionDown,
             PartitionState::Inactive => Reason::PartitionInactive,
-            _ if super::admit::time_limit(&job.spec, &self.partitions[number]).is_none() => {
-                Reason::PartitionTimeLimit
+            _ => self
+                .ask(job, number)
+                .map_or(Reason::PartitionTimeLimit, |ask| self.why_in_line(job, &ask)),
+        }
+    }
+
+    /// Only the first of its lane waits for `Resources`.
+    fn why_in_line(&self, job: &Job, ask: &Ask) -> Reason {
+        let breach =
+            self.breaches(ask.group, &ask.resources, ask.time_limit, None).into_iter().next();
+        match (breach, self.queue.finding_for(ask, job.id)) {
+            (Some(breach), _) => breach.reason,
+            (_, Some((blocked, is_first))) if is_first || blocked.reason != Reason::Resources => {
+                blocked.reason.clone()
             }
-            _ => self.queue.reason(job, number),
+            _ => Reason::Priority,
         }
     }
 }

@@ -132,6 +132,10 @@ impl Core {
             connected: node.link.is_some(),
             down: node.is_down(),
             draining: node.is_draining(),
+            reserved: (node.reservations.iter().map(|&at| &self.reservations[at]))
+                .filter(|it| it.is_active(self.now))
+                .max_by_key(|it| it.maintenance)
+                .map(|it| (it.name.clone(), it.maintenance)),
             outage: [&record.down, &record.drained, &record.unhealthy, &record.silent]
                 .into_iter()
                 .flatten()

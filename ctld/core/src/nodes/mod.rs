@@ -11,7 +11,8 @@ use rota_common::cluster::{Hardware, Load, NodeFacts, Outage};
 use rota_common::config::NodeConfig;
 use rota_common::id::{JobId, RunId, Token};
 use rota_common::job::{GresRequest, Resources, Share};
-use rota_common::value::{Gres, HostList, Memory};
+use rota_common::policy::Reservation;
+use rota_common::value::{Gres, HostList, Memory, Timestamp};
 use rota_common::wire::request::RefusalKind;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,7 @@ pub struct Node {
     config: NodeConfig,
     pub hardware: Hardware,
     pub partitions: Vec<usize>,
+    pub reservations: Vec<usize>,
     pub link: Option<LinkId>,
     load: Load,
     pub tenants: Vec<Tenant>,
@@ -63,6 +65,10 @@ pub struct Tenant {
     pub private: bool,
     /// Without its CPUs while it is suspended.
     pub share: Share,
+    /// The CPUs that it gets back once the jobs that preempted it are done.
+    pub lent: u32,
+    /// At the latest.
+    pub ends: Timestamp,
 }
 
 /// A node's number is its place in the config.
@@ -73,6 +79,10 @@ pub struct Nodes {
     links: HashMap<LinkId, Name>,
     /// For each partition, its nodes that are in service and have a free CPU, by weight and number.
     open: Vec<BTreeSet<(u32, usize)>>,
+    /// For each partition.
+    cpus: Vec<u64>,
+    /// Jobs that were suspended to make room, with each of their nodes.
+    lenders: BTreeSet<(JobId, usize)>,
 }
 
 impl Node {
@@ -110,9 +120,33 @@ impl Node {
         }
     }
 
-    /// Whether the user may be there beside its tenants.
-    pub fn admits(&self, uid: u32, private: bool) -> bool {
-        self.tenants.iter().all(|tenant| tenant.uid == uid || !(private || tenant.private))
+    /// Each cause for which it is out of service, as a sentence.
+    pub fn faults(&self, now: Timestamp) -> Vec<String> {
+        let record = &self.record;
+        let tell = |outage: &Option<Outage>, what: &str, remedy: &str| {
+            let Outage { reason, user, since } = outage.as_ref()?;
+            Some(format!(
+                "It {what} {} ago ({reason}, says {user}). {remedy}",
+                (now - *since).short_clock()
+            ))
+        };
+        let resume = format!("`scontrol update NodeName={} State=RESUME` returns it.", self.name());
+        let away = if record.facts.is_some() { "is not connected" } else { "has never connected" };
+        let faults = [
+            tell(&record.down, "was set down", &resume),
+            tell(&record.drained, "was drained", &resume),
+            tell(&record.unhealthy, "failed its health check", "It returns when the check passes."),
+            tell(&record.silent, "was given up", "It returns when it connects."),
+            self.link.is_none().then(|| {
+                format!(
+                    "Its daemon {away}. See that `rota noded` runs there and has the cluster's key."
+                )
+            }),
+            self.strays
+                .first()
+                .map(|run| format!("It is still killing what is left of job {}.", run.job)),
+        ];
+        faults.into_iter().flatten().collect()
     }
 
     /// For a node that was never seen: the most that it could turn out to have.
@@ -201,28 +235,66 @@ impl Nodes {
 
     pub fn find(&self, name: &str) -> Outcome<usize> {
         self.number(name).ok_or_else(|| {
-            let known: HostList = self.iter().map(|node| node.name().clone()).collect();
+            let known = self.names(0..self.len());
             RefusalKind::Invalid
                 .because(format!("Invalid node name specified: {name} (there are: {known})"))
         })
     }
 
-    pub fn open(&self, partition: usize) -> &BTreeSet<(u32, usize)> {
-        &self.open[partition]
+    pub fn names(&self, numbers: impl IntoIterator<Item = usize>) -> HostList {
+        numbers.into_iter().map(|number| self.all[number].name().clone()).collect()
+    }
+
+    pub fn open(&self, partition: usize) -> impl Iterator<Item = usize> + Clone {
+        self.open[partition].iter().map(|&(_, number)| number)
+    }
+
+    pub fn is_full(&self, partition: usize) -> bool {
+        self.open[partition].is_empty()
+    }
+
+    pub fn cpus(&self, partition: usize) -> u64 {
+        self.cpus[partition]
+    }
+
+    pub fn lenders(&self) -> BTreeSet<JobId> {
+        self.lenders.iter().map(|&(job, _)| job).collect()
+    }
+
+    pub fn assign_reservations(&mut self, reservations: &[Reservation]) {
+        self.all.iter_mut().for_each(|node| node.reservations.clear());
+        for (at, reservation) in reservations.iter().enumerate() {
+            for &number in reservation.nodes.iter().filter_map(|name| self.numbers.get(name)) {
+                self.all[number].reservations.push(at);
+            }
+        }
     }
 
     pub fn assign_partitions(&mut self, members: &[Vec<usize>]) {
         self.open = vec![BTreeSet::new(); members.len()];
-        self.all.iter_mut().for_each(|node| node.partitions.clear());
+        self.cpus = vec![0; members.len()];
+        self.lenders.clear();
+        for (number, node) in self.all.iter_mut().enumerate() {
+            node.partitions.clear();
+            self.lenders.extend(
+                node.tenants
+                    .iter()
+                    .filter(|tenant| tenant.lent > 0)
+                    .map(|tenant| (tenant.job, number)),
+            );
+        }
         for (partition, members) in members.iter().enumerate() {
             members
                 .iter()
                 .for_each(|&number| self.edit(number, |node| node.partitions.push(partition)));
+            self.cpus[partition] =
+                members.iter().map(|&number| u64::from(self.all[number].hardware.cpus)).sum();
         }
     }
 
     pub fn move_in(&mut self, tenant: Tenant) {
         let Some(number) = self.number(&tenant.share.node) else { return };
+        self.lenders.extend((tenant.lent > 0).then_some((tenant.job, number)));
         self.edit(number, |node| {
             node.used.add(&Amount::of(&tenant.share, &node.hardware));
             node.tenants.push(tenant);
@@ -231,6 +303,7 @@ impl Nodes {
 
     pub fn move_out(&mut self, name: &str, job: JobId) {
         let Some(number) = self.number(name) else { return };
+        self.lenders.remove(&(job, number));
         self.edit(number, |node| {
             if let Some(at) = node.tenants.iter().position(|tenant| tenant.job == job) {
                 let tenant = node.tenants.swap_remove(at);
@@ -242,10 +315,12 @@ impl Nodes {
     /// Every change goes through here, which keeps `open` true.
     fn edit<R>(&mut self, number: usize, change: impl FnOnce(&mut Node) -> R) -> R {
         let node = &mut self.all[number];
-        let weight = node.weight();
+        let (weight, cpus) = (node.weight(), node.hardware.cpus);
         let result = change(node);
         let is_open = node.takes_work() && node.used.cpus < node.hardware.cpus;
         for &partition in &node.partitions {
+            self.cpus[partition] =
+                (self.cpus[partition] + u64::from(node.hardware.cpus)) - u64::from(cpus);
             self.open[partition].remove(&(weight, number));
             if is_open {
                 self.open[partition].insert((node.weight(), number));

@@ -297,7 +297,7 @@ impl<'a> Demand<'a> {
 }
 
 /// The largest number up to `high` that passes, given that `low` does and that none above a failure does.
-fn largest(mut low: u32, mut high: u32, passes: impl Fn(u32) -> bool) -> u32 {
+pub fn largest(mut low: u32, mut high: u32, passes: impl Fn(u32) -> bool) -> u32 {
     while low < high {
         let middle = high - (high - low) / 2;
         if passes(middle) { low = middle } else { high = middle - 1 }

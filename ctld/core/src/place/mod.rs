@@ -5,7 +5,7 @@ mod demand;
 mod explain;
 
 pub use choose::place;
-pub use demand::{Demand, Width};
+pub use demand::{Demand, Width, largest};
 pub use explain::why_never;
 use rota_common::Name;
 use rota_common::cluster::Hardware;
@@ -80,6 +80,14 @@ impl Amount {
             .iter_mut()
             .zip(&other.gres)
             .for_each(|(count, other)| *count = count.saturating_add(*other));
+    }
+
+    pub fn keep_least(&mut self, other: &Self) {
+        (self.cpus, self.memory) = (self.cpus.min(other.cpus), self.memory.min(other.memory));
+        self.gres
+            .iter_mut()
+            .zip(&other.gres)
+            .for_each(|(count, other)| *count = (*count).min(*other));
     }
 
     /// Each resource stops at zero.

@@ -1,73 +1,92 @@
 //! Deciding which waiting job starts next.
 //!
-//! Jobs are tried in order of tier and priority. One that does not fit claims what it would take of
-//! an empty cluster, and those behind it get only what is free beyond that claim. So they never delay it.
+//! Jobs are tried in order of tier and priority. The first few that do not fit each get a plan: the
+//! earliest time and place at which they will. A later job starts only if it leaves those plans
+//! whole, in CPUs, memory and GPUs alike. That is backfill, and it is why a large job never starves.
 
+mod forecast;
+mod outlook;
+mod plan;
+mod preempt;
 mod queue;
 mod site;
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 
-pub use queue::Queue;
-use queue::{Blocked, LaneKey, Rank};
-use rota_common::Name;
+pub use outlook::{Closed, Outlook, expected_end};
+pub use queue::{Ask, Queue, Rank};
+use queue::{Blocked, LaneId};
 use rota_common::cluster::PartitionState;
-use rota_common::job::{Reason, Resources};
-use rota_common::value::HostList;
+use rota_common::job::{Reason, Share};
+use rota_common::value::Span;
 use rota_common::wire::request::Caller;
 
 use crate::access::Right;
-use crate::place::{Amount, Portion};
+use crate::place::Portion;
 use crate::{Core, Outcome};
-
-/// Behind so many lanes that do not fit, a partition's jobs are not tried. This bounds the work for one event.
-const MOST_BLOCKED: usize = 100;
-
-/// What the jobs that did not fit are waiting for.
-#[derive(Default)]
-pub struct Claims {
-    nodes: BTreeMap<usize, Amount>,
-    licenses: BTreeMap<Name, u32>,
-}
 
 /// How far a pass has got in one partition.
 struct Cursor {
     from: Bound<Rank>,
-    blocked: usize,
+    plans: u32,
+    misfits: u32,
+}
+
+/// One walk down the queue.
+struct Pass {
+    cursors: Vec<Cursor>,
+    outlook: Outlook,
+    /// Until something new is decided, what the last pass found still holds.
+    disturbed: bool,
+    may_preempt: bool,
 }
 
 impl Core {
     /// Starts at most `most` jobs, and says how many.
     pub(crate) fn schedule(&mut self, most: usize) -> usize {
+        // Putting the lanes in order again costs time for each, so a long queue has it done less often.
+        if self.now - self.queue.rated_at
+            >= Span(1000 + self.queue.lanes() as u64 + self.accounts.users.len() as u64)
+        {
+            self.rerate();
+        }
         self.queue.begin_pass();
         if self.scheduling_stopped {
             return 0;
         }
-        let mut claims = Claims::default();
-        let mut cursors: Vec<_> = self
+        let cursors = self
             .partitions
             .all()
             .iter()
-            .map(|_| Cursor { from: Bound::Unbounded, blocked: 0 })
+            .map(|_| Cursor { from: Bound::Unbounded, plans: 0, misfits: 0 })
             .collect();
+        let mut pass = Pass {
+            cursors,
+            outlook: Outlook::default(),
+            disturbed: false,
+            may_preempt: self.preemption_is_set_up(),
+        };
         let mut started = 0;
-        while let Some((rank, lane)) = self.next_in_line(&cursors) {
-            let cursor = &mut cursors[lane.partition];
-            cursor.from = Bound::Included(rank);
+        while let Some((rank, lane)) = self.next_in_line(&pass) {
             if started == most {
                 self.queue.stir();
-                break;
-            } else if self.is_throttled(&self.jobs[rank.job]) {
+                return started;
+            }
+            let ask = self.queue.ask(lane).clone();
+            pass.cursors[ask.partition].from = Bound::Included(rank);
+            if self.is_throttled(&self.jobs[rank.job]) {
                 self.park(rank.job);
-            } else if let Some(portions) = self.try_lane(&lane, &claims) {
-                self.start_job(rank.job, lane.partition, portions);
-                started += 1;
-            } else {
-                self.block(&lane, &mut claims);
-                (cursor.from, cursor.blocked) = (Bound::Excluded(rank), cursor.blocked + 1);
+                continue;
+            }
+            match self.try_lane(lane, rank, &ask, &mut pass) {
+                Ok(portions) => {
+                    self.start_job(rank.job, &ask, portions);
+                    (started, pass.disturbed) = (started + 1, true);
+                }
+                Err(blocked) => self.note_blocked(lane, rank, &ask, blocked, &mut pass),
             }
         }
+        self.resume_preempted();
         started
     }
 
@@ -77,84 +96,102 @@ impl Core {
         Ok(())
     }
 
-    fn next_in_line(&self, cursors: &[Cursor]) -> Option<(Rank, LaneKey)> {
-        let open = cursors.iter().zip(self.partitions.all()).enumerate().filter(
-            |(_, (cursor, partition))| {
-                cursor.blocked < MOST_BLOCKED
-                    && matches!(partition.state, PartitionState::Up | PartitionState::Drain)
-            },
-        );
-        let heads = open.filter_map(|(number, (cursor, _))| self.queue.head(number, cursor.from));
-        let first = heads.min_by_key(|(rank, lane)| {
-            (std::cmp::Reverse(self.partitions[lane.partition].priority_tier), **rank)
-        });
-        first.map(|(rank, lane)| (*rank, lane.clone()))
+    /// Takes in the latest usage and ages, and puts the queue in order again.
+    pub(crate) fn rerate(&mut self) {
+        self.fair_share.refresh(&self.accounts, self.now);
+        self.queue.unrate(self.now);
     }
 
-    fn try_lane(&self, lane: &LaneKey, claims: &Claims) -> Option<Vec<Portion>> {
-        if self.queue.is_still_blocked(lane) || !self.licenses_suffice(&lane.resources, claims) {
-            return None;
+    fn next_in_line(&mut self, pass: &Pass) -> Option<(Rank, LaneId)> {
+        while let Some((lane, job)) = self.queue.next_unrated() {
+            self.queue.rate(lane, self.rank(&self.jobs[job], self.queue.ask(lane).partition));
         }
-        self.place_now(lane.partition, lane.uid, &lane.resources, claims)
-    }
-
-    fn licenses_suffice(&self, resources: &Resources, claims: &Claims) -> bool {
-        resources.licenses.iter().all(|license| {
-            let of = |counts: &BTreeMap<Name, u32>| {
-                u64::from(counts.get(&license.name).copied().unwrap_or(0))
-            };
-            of(&self.used_licenses) + of(&claims.licenses) + u64::from(license.count)
-                <= of(&self.config.licenses)
-        })
-    }
-
-    fn block(&mut self, lane: &LaneKey, claims: &mut Claims) {
-        let claim = self.queue.known_claim(lane).unwrap_or_else(|| self.claim(lane));
-        let reason = match &claim {
-            Err(reason) => reason.clone(),
-            Ok(_) if !self.licenses_suffice(&lane.resources, claims) => Reason::Licenses,
-            Ok(portions)
-                if portions.iter().any(|portion| claims.nodes.contains_key(&portion.machine)) =>
-            {
-                Reason::Priority
-            }
-            Ok(_) => Reason::Resources,
+        let scheduling = &self.config.scheduling;
+        let is_open = |&(number, cursor): &(usize, &Cursor)| {
+            let is_full = cursor.plans >= scheduling.reservations
+                && self.nodes.is_full(number)
+                && !pass.may_preempt;
+            self.starts_jobs(number) && cursor.misfits < scheduling.depth && !is_full
         };
-        if let Ok(portions) = &claim {
-            for license in &lane.resources.licenses {
-                *claims.licenses.entry(license.name.clone()).or_default() += license.count;
-            }
-            // Nodes would stand idle for as long as the licence is out.
-            for portion in portions.iter().filter(|_| reason != Reason::Licenses) {
-                claims.nodes.entry(portion.machine).or_default().add(&portion.amount);
-            }
-        }
-        self.queue.block(lane, Blocked { claim, reason });
+        pass.cursors
+            .iter()
+            .enumerate()
+            .filter(is_open)
+            .filter_map(|(number, cursor)| self.queue.heads(number, cursor.from).next())
+            .min()
     }
 
-    /// Where the job would go if every node in service were empty, or else why it cannot start even then.
-    fn claim(&self, lane: &LaneKey) -> Result<std::sync::Arc<[Portion]>, Reason> {
-        let licensed = self.check_licenses(&lane.resources).is_ok();
-        if let Some(portions) =
-            self.place_when_empty(lane.partition, &lane.resources).filter(|_| licensed)
-        {
-            return Ok(portions.into());
-        } else if !licensed || self.place_ever(lane.partition, &lane.resources).is_err() {
-            return Err(Reason::PartitionConfig);
+    pub(crate) fn starts_jobs(&self, partition: usize) -> bool {
+        matches!(self.partitions[partition].state, PartitionState::Up | PartitionState::Drain)
+    }
+
+    fn try_lane(
+        &mut self,
+        lane: LaneId,
+        rank: Rank,
+        ask: &Ask,
+        pass: &mut Pass,
+    ) -> Result<Vec<Portion>, Blocked> {
+        if let Some(blocked) = self.queue.still_blocked(lane).filter(|_| !pass.disturbed) {
+            return Err(blocked.clone());
         }
-        let out = self
-            .partitions
-            .members(lane.partition)
-            .iter()
-            .map(|&number| &self.nodes[number])
-            .filter(|node| !node.takes_work());
-        let (required, others): (Vec<Name>, Vec<Name>) = out
-            .map(|node| node.name().clone())
-            .partition(|name| lane.resources.include.contains(name));
-        Err(Reason::ReqNodeNotAvail(HostList::from_iter(if required.is_empty() {
-            others
-        } else {
-            required
-        })))
+        let mut verdict = self.fit_now(ask, &pass.outlook);
+        if pass.may_preempt
+            && verdict == Err(Reason::Resources)
+            && self.preempt_for(rank.job, ask, &pass.outlook)
+        {
+            (verdict, pass.disturbed) = (self.fit_now(ask, &pass.outlook), true);
+        }
+        let blocked = match verdict {
+            Ok(portions) => return Ok(portions),
+            Err(Reason::Resources)
+                if pass.cursors[ask.partition].plans < self.config.scheduling.reservations =>
+            {
+                self.plan_lane(lane, ask, &pass.outlook)
+            }
+            Err(Reason::Resources) => Blocked::because(Reason::Priority),
+            Err(reason) => Blocked::because(reason),
+        };
+        pass.disturbed |= blocked.plan.is_some() || blocked.reason == Reason::Licenses;
+        Err(blocked)
+    }
+
+    /// The one test of whether a job can start now. `rota why` puts its questions to it too.
+    pub(crate) fn fit_now(&self, ask: &Ask, outlook: &Outlook) -> Result<Vec<Portion>, Reason> {
+        let within_limits = |shares: Option<&[Share]>| match self
+            .breaches(ask.group, &ask.resources, ask.time_limit, shares)
+            .into_iter()
+            .next()
+        {
+            Some(breach) => Err(breach.reason),
+            None => Ok(()),
+        };
+        within_limits(None)?;
+        if self.short_licenses(&ask.resources, outlook).next().is_some() {
+            return Err(Reason::Licenses);
+        }
+        let portions = self.place_now(ask, outlook).ok_or(Reason::Resources)?;
+        // Whole nodes may come to more than was asked for.
+        if self.has_tres_limits(ask.group) {
+            within_limits(Some(&self.shares(portions.clone())))?;
+        }
+        Ok(portions)
+    }
+
+    fn note_blocked(
+        &mut self,
+        lane: LaneId,
+        rank: Rank,
+        ask: &Ask,
+        blocked: Blocked,
+        pass: &mut Pass,
+    ) {
+        let cursor = &mut pass.cursors[ask.partition];
+        cursor.from = Bound::Excluded(rank);
+        cursor.plans += u32::from(blocked.plan.is_some());
+        // One user's jobs that wait for a limit must not use up everybody's turns.
+        cursor.misfits += u32::from(matches!(blocked.reason, Reason::Resources | Reason::Priority));
+        self.book(&mut pass.outlook, ask, &blocked);
+        self.queue.block(lane, blocked);
     }
 }

@@ -7,72 +7,105 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use rota_common::Name;
 use rota_common::id::JobId;
 use rota_common::job::{Job, Reason, Resources};
+use rota_common::value::{TimeLimit, Timestamp};
 
-use crate::jobs::priority;
-use crate::place::Portion;
+use super::plan::Plan;
+use crate::Core;
+use crate::policy::GroupId;
 
+/// All that decides whether a job can start in a partition.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct LaneKey {
+pub struct Ask {
     pub partition: usize,
+    pub group: GroupId,
     pub uid: u32,
     pub resources: Arc<Resources>,
+    pub time_limit: TimeLimit,
+    pub reservation: Option<Name>,
 }
 
-/// The least goes first. The tasks of an array keep its place, in the order of their indices.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LaneId(u64);
+
+/// A job's turn. The least goes first, and the tasks of an array keep its place, in the order of their indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    priority: Reverse<i64>,
+    pub tier: Reverse<u32>,
+    pub priority: Reverse<i64>,
     submission: JobId,
     index: u32,
     pub job: JobId,
 }
 
+/// Why the first job of a lane did not start.
+#[derive(Clone)]
 pub struct Blocked {
-    pub claim: Result<Arc<[Portion]>, Reason>,
     pub reason: Reason,
+    pub plan: Option<Arc<Plan>>,
 }
 
-#[derive(Default)]
 struct Lane {
+    ask: Ask,
+    /// Their priorities differ only by age, which follows submission, and by what was set for each.
     jobs: BTreeSet<Rank>,
-    /// From the last pass in which its first job did not fit.
+    /// Of its first job, among all lanes.
+    rank: Option<Rank>,
     blocked: Option<(Blocked, Epoch)>,
 }
 
-/// Counts the events after which an earlier result no longer holds.
+/// Counts the events after which an earlier finding no longer holds.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Epoch {
     cluster: u64,
     freed: u64,
+    pass: u64,
 }
 
 #[derive(Default)]
 pub struct Queue {
-    lanes: HashMap<LaneKey, Lane>,
-    /// For each partition, the first job of each of its lanes.
-    heads: Vec<BTreeMap<Rank, LaneKey>>,
+    lanes: BTreeMap<LaneId, Lane>,
+    ids: HashMap<Ask, LaneId>,
+    lanes_made: u64,
+    /// For each partition, its lanes by their first jobs.
+    heads: Vec<BTreeMap<Rank, LaneId>>,
+    /// Lanes that are not in `heads`, since their first job has no rank yet.
+    unrated: BTreeSet<LaneId>,
+    pub rated_at: Timestamp,
     epoch: Epoch,
     stirred: bool,
 }
 
 impl Rank {
-    fn of(job: &Job) -> Self {
+    fn new(job: &Job, tier: u32, priority: i64) -> Self {
         let index =
             job.array.and_then(|array| array.index).or_else(|| job.folded.as_ref()?.first());
+        let submission = job.array.map_or(job.id, |array| array.id);
         Self {
-            priority: Reverse(priority(job)),
-            submission: job.array.map_or(job.id, |array| array.id),
+            tier: Reverse(tier),
+            priority: Reverse(priority),
+            submission,
             index: index.unwrap_or(0),
             job: job.id,
         }
     }
+
+    fn in_lane(job: &Job) -> Self {
+        Self::new(job, 0, job.spec.priority.map_or(-i64::from(job.spec.nice), i64::from))
+    }
 }
 
-impl LaneKey {
-    fn of(job: &Job, partition: usize) -> Self {
-        Self { partition, uid: job.owner.uid, resources: job.spec.resources.clone() }
+impl Blocked {
+    pub fn because(reason: Reason) -> Self {
+        Self { reason, plan: None }
+    }
+}
+
+impl Core {
+    pub(crate) fn rank(&self, job: &Job, partition: usize) -> Rank {
+        Rank::new(job, self.partitions[partition].priority_tier, self.priority(job, partition))
     }
 }
 
@@ -81,43 +114,94 @@ impl Queue {
         Self { heads: vec![BTreeMap::new(); partitions], ..Self::default() }
     }
 
-    pub fn insert(&mut self, job: &Job, partition: usize) {
-        let (key, rank) = (LaneKey::of(job, partition), Rank::of(job));
-        let lane = self.lanes.entry(key.clone()).or_default();
-        let head = lane.jobs.first().copied();
-        lane.jobs.insert(rank);
-        if head.is_none_or(|head| rank < head) {
-            head.and_then(|head| self.heads[partition].remove(&head));
-            self.heads[partition].insert(rank, key);
-            // It may now be ahead of the claim that blocked its lane.
-            lane.blocked.iter_mut().for_each(|(_, epoch)| epoch.freed = u64::MAX);
-            self.stirred = true;
+    pub fn lanes(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub fn insert(&mut self, ask: Ask, job: &Job) {
+        let id = *self.ids.entry(ask).or_insert_with_key(|ask| {
+            self.lanes_made += 1;
+            self.lanes.insert(
+                LaneId(self.lanes_made),
+                Lane { ask: ask.clone(), jobs: BTreeSet::new(), rank: None, blocked: None },
+            );
+            LaneId(self.lanes_made)
+        });
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        let rank = Rank::in_lane(job);
+        if lane.jobs.insert(rank) && lane.jobs.first() == Some(&rank) {
+            self.new_head(id);
         }
     }
 
     /// The job must be as it was when it was inserted.
-    pub fn remove(&mut self, job: &Job, partition: usize) {
-        let (key, rank) = (LaneKey::of(job, partition), Rank::of(job));
-        let Some(lane) = self.lanes.get_mut(&key) else { return };
-        if !lane.jobs.remove(&rank) || self.heads[partition].remove(&rank).is_none() {
+    pub fn remove(&mut self, ask: &Ask, job: &Job) {
+        let Some((id, lane)) =
+            self.ids.get(ask).and_then(|id| Some((*id, self.lanes.get_mut(id)?)))
+        else {
             return;
+        };
+        let rank = Rank::in_lane(job);
+        let was_head = lane.jobs.first() == Some(&rank);
+        lane.jobs.remove(&rank);
+        if was_head {
+            self.new_head(id);
         }
-        if let Some(&head) = lane.jobs.first() {
-            self.heads[partition].insert(head, key);
+    }
+
+    fn new_head(&mut self, id: LaneId) {
+        let Some(lane) = self.lanes.get_mut(&id) else { return };
+        lane.rank.take().and_then(|rank| self.heads[lane.ask.partition].remove(&rank));
+        // Its plan has gone or moved, and may have been in the way of others.
+        self.epoch.freed += u64::from(lane.blocked.take().is_some());
+        if lane.jobs.is_empty() {
+            self.ids.remove(&lane.ask);
+            self.lanes.remove(&id);
+            self.unrated.remove(&id);
         } else {
-            self.lanes.remove(&key);
+            self.unrated.insert(id);
         }
-        // Its claim has gone, or moved back.
+        self.stirred = true;
+    }
+
+    pub fn unrate(&mut self, now: Timestamp) {
+        self.heads.iter_mut().for_each(BTreeMap::clear);
+        self.lanes.values_mut().for_each(|lane| lane.rank = None);
+        (self.unrated, self.rated_at) = (self.lanes.keys().copied().collect(), now);
         self.something_freed();
     }
 
-    /// A request equal to this one that is already queued, so that jobs can share one copy.
-    pub fn shared(&self, job: &Job, partition: usize) -> Option<Arc<Resources>> {
-        self.lanes.get_key_value(&LaneKey::of(job, partition)).map(|(key, _)| key.resources.clone())
+    pub fn next_unrated(&mut self) -> Option<(LaneId, JobId)> {
+        let id = self.unrated.pop_first()?;
+        Some((id, self.lanes[&id].jobs.first()?.job))
     }
 
-    pub fn head(&self, partition: usize, from: Bound<Rank>) -> Option<(&Rank, &LaneKey)> {
-        self.heads[partition].range((from, Bound::Unbounded)).next()
+    pub fn rate(&mut self, id: LaneId, rank: Rank) {
+        if let Some(lane) = self.lanes.get_mut(&id) {
+            lane.rank = Some(rank);
+            self.heads[lane.ask.partition].insert(rank, id);
+        }
+    }
+
+    pub fn ask(&self, id: LaneId) -> &Ask {
+        &self.lanes[&id].ask
+    }
+
+    /// A request equal to this one that is already queued, so that jobs can share one copy.
+    pub fn shared(&self, ask: &Ask) -> Option<Arc<Resources>> {
+        self.ids.get_key_value(ask).map(|(ask, _)| ask.resources.clone())
+    }
+
+    pub fn heads(
+        &self,
+        partition: usize,
+        from: Bound<Rank>,
+    ) -> impl Iterator<Item = (Rank, LaneId)> {
+        self.heads[partition].range((from, Bound::Unbounded)).map(|(rank, lane)| (*rank, *lane))
+    }
+
+    pub fn jobs(&self, id: LaneId) -> impl Iterator<Item = JobId> {
+        self.lanes[&id].jobs.iter().map(|rank| rank.job)
     }
 
     pub fn something_freed(&mut self) {
@@ -132,51 +216,50 @@ impl Queue {
     }
 
     pub fn stir(&mut self) {
-        self.stirred = !self.lanes.is_empty();
+        self.stirred = true;
     }
 
-    /// Whether a pass could start anything.
+    /// Whether a pass could change anything.
     pub fn is_stirred(&self) -> bool {
         self.stirred
     }
 
     pub fn begin_pass(&mut self) {
-        self.stirred = false;
+        (self.stirred, self.epoch.pass) = (false, self.epoch.pass + 1);
     }
 
-    pub fn block(&mut self, key: &LaneKey, blocked: Blocked) {
-        if let Some(lane) = self.lanes.get_mut(key) {
+    pub fn block(&mut self, id: LaneId, blocked: Blocked) {
+        if let Some(lane) = self.lanes.get_mut(&id) {
             lane.blocked = Some((blocked, self.epoch));
         }
     }
 
-    pub fn is_still_blocked(&self, key: &LaneKey) -> bool {
-        self.blocked(key).is_some_and(|(_, epoch)| *epoch == self.epoch)
+    /// What the pass before found, if nothing has been freed since.
+    pub fn still_blocked(&self, id: LaneId) -> Option<&Blocked> {
+        self.finding(id, |epoch| Epoch { pass: epoch.pass + 1, ..epoch } == self.epoch)
     }
 
-    pub fn known_claim(&self, key: &LaneKey) -> Option<Result<Arc<[Portion]>, Reason>> {
-        self.blocked(key)
-            .filter(|(_, epoch)| epoch.cluster == self.epoch.cluster)
-            .map(|(blocked, _)| blocked.claim.clone())
+    /// What an earlier pass found, if the cluster is the same.
+    pub fn blocked_before(&self, id: LaneId) -> Option<&Blocked> {
+        self.finding(id, |epoch| epoch.cluster == self.epoch.cluster)
     }
 
-    fn blocked(&self, key: &LaneKey) -> Option<&(Blocked, Epoch)> {
-        self.lanes.get(key)?.blocked.as_ref()
+    /// What the latest pass found, if it got so far.
+    pub fn blocked(&self, id: LaneId) -> Option<&Blocked> {
+        self.finding(id, |epoch| epoch.pass == self.epoch.pass)
     }
 
-    /// What the last pass found. Only the first of a lane waits for `Resources`.
-    pub fn reason(&self, job: &Job, partition: usize) -> Reason {
-        let Some(lane) = self.lanes.get(&LaneKey::of(job, partition)) else {
-            return Reason::Priority;
-        };
-        match lane.blocked.as_ref().map(|(blocked, _)| &blocked.reason) {
-            Some(Reason::Resources)
-                if lane.jobs.first().is_some_and(|first| first.job != job.id) =>
-            {
-                Reason::Priority
-            }
-            Some(reason) => reason.clone(),
-            None => Reason::Priority,
-        }
+    fn finding(&self, id: LaneId, holds: impl Fn(Epoch) -> bool) -> Option<&Blocked> {
+        self.lanes[&id]
+            .blocked
+            .as_ref()
+            .filter(|(_, epoch)| holds(*epoch))
+            .map(|(blocked, _)| blocked)
+    }
+
+    /// The same for a job's lane, and whether the job is the first in it.
+    pub fn finding_for(&self, ask: &Ask, job: JobId) -> Option<(&Blocked, bool)> {
+        let id = *self.ids.get(ask)?;
+        Some((self.blocked(id)?, self.jobs(id).next() == Some(job)))
     }
 }

@@ -1,54 +1,69 @@
-//! Placing a job in a partition: now, once it is empty, or ever.
+//! Placing a job in a partition: now, from some later time, or ever.
 
-use rota_common::job::{Resources, Sharing};
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::id::JobId;
+use rota_common::job::{Job, Resources};
+use rota_common::value::Timestamp;
 use rota_common::wire::request::RefusalKind;
 
-use super::Claims;
+use super::outlook::Vacates;
+use super::{Ask, Outlook};
+use crate::jobs::time_limit;
 use crate::place::{Amount, Demand, Machine, Portion, place, why_never};
 use crate::{Core, Outcome};
 
 impl Core {
-    pub(crate) fn place_now(
-        &self,
-        partition: usize,
-        uid: u32,
-        resources: &Resources,
-        claims: &Claims,
-    ) -> Option<Vec<Portion>> {
-        let open = self.nodes.open(partition);
-        let machine = |number: usize| {
-            let node = Some(&self.nodes[number]).filter(|node| {
-                open.contains(&(node.weight(), number))
-                    && node.admits(uid, resources.sharing == Sharing::SameUser)
-            })?;
-            let mut machine = node.empty();
-            std::iter::once(&node.used)
-                .chain(claims.nodes.get(&number))
-                .for_each(|taken| machine.free.subtract(taken));
-            Some(machine)
-        };
-        let (demand, required) = (self.demand(partition, resources), self.required(resources)?);
-        let preferred = resources
-            .prefer
-            .as_deref()
-            .map(|prefer| Demand { constraint: Some(prefer), ..demand.clone() });
-        preferred.iter().chain([&demand]).find_map(|demand| {
-            place(demand, &required, open.iter().map(|&(_, number)| number), machine)
+    pub(crate) fn partitions_of<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = usize> + 'a {
+        job.partitions().iter().filter_map(|name| self.partitions.number(name))
+    }
+
+    /// What a job asks of a partition, unless that allows it too little time.
+    pub(crate) fn ask(&self, job: &Job, partition: usize) -> Option<Ask> {
+        Some(Ask {
+            partition,
+            group: self.ledger.group_of(job),
+            uid: job.owner.uid,
+            resources: job.spec.resources.clone(),
+            time_limit: time_limit(&job.spec, &self.partitions[partition])?,
+            reservation: job.spec.reservation.clone(),
         })
     }
 
-    /// Among the nodes that are in service.
-    pub(crate) fn place_when_empty(
+    pub(crate) fn asks<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = Ask> + 'a {
+        self.partitions_of(job).filter_map(|partition| self.ask(job, partition))
+    }
+
+    pub(crate) fn place_now(&self, ask: &Ask, outlook: &Outlook) -> Option<Vec<Portion>> {
+        if self.nodes.is_full(ask.partition) {
+            return None;
+        }
+        self.place_from(ask, self.now, outlook, self.nodes.open(ask.partition), None)
+    }
+
+    pub(super) fn place_from(
         &self,
-        partition: usize,
-        resources: &Resources,
+        ask: &Ask,
+        start: Timestamp,
+        outlook: &Outlook,
+        candidates: impl Iterator<Item = usize> + Clone,
+        gone: Option<&BTreeMap<JobId, Vacates>>,
     ) -> Option<Vec<Portion>> {
-        let machine = |number: usize| {
-            let node = &self.nodes[number];
-            (node.takes_work() && node.partitions.contains(&partition)).then(|| node.empty())
-        };
-        let members = self.partitions.members(partition).iter().copied();
-        place(&self.demand(partition, resources), &self.required(resources)?, members, machine)
+        let required: Vec<usize> = ask
+            .resources
+            .include
+            .iter()
+            .map(|name| self.nodes.number(name))
+            .collect::<Option<_>>()?;
+        let demand = self.demand(ask.partition, &ask.resources);
+        let prefer = ask.resources.prefer.as_deref().filter(|_| start <= self.now);
+        let preferred = prefer.map(|prefer| Demand { constraint: Some(prefer), ..demand.clone() });
+        let machine = |number| self.machine_from(number, ask, start, outlook, gone).ok();
+        preferred
+            .iter()
+            .chain([&demand])
+            .find_map(|demand| place(demand, &required, candidates.clone(), machine))
     }
 
     /// Among all its nodes, whatever their state. One that was never seen may have anything.
@@ -56,15 +71,23 @@ impl Core {
         &self,
         partition: usize,
         resources: &Resources,
+        reservation: Option<&Name>,
     ) -> Outcome<Vec<Portion>> {
-        let (name, members) =
-            (&self.partitions[partition].name, self.partitions.members(partition));
+        let mut site = format!("partition {}", self.partitions[partition].name);
+        let (mut members, reserved);
+        members = self.partitions.members(partition);
+        if let Some(own) = reservation.map(|name| self.reservation(name)).transpose()? {
+            reserved = Vec::from_iter(
+                members.iter().copied().filter(|&node| own.nodes.contains(self.nodes[node].name())),
+            );
+            (members, site) = (&reserved, format!("reservation {} within {site}", own.name));
+        }
         let impossible = |why: String| RefusalKind::Impossible.because(why);
         let required = resources.include.iter().map(|node| match self.nodes.find(node)? {
             number if members.binary_search(&number).is_ok() => Ok(number),
             _ => Err(impossible(format!(
-                "node {node} is not in partition {name}, which has {}",
-                self.partitions[partition].nodes
+                "node {node} is not in {site}, which has {}",
+                self.nodes.names(members.iter().copied())
             ))),
         });
         let (demand, required) =
@@ -85,18 +108,14 @@ impl Core {
         place(&demand, &required, members.iter().copied(), |number| Some(machine(number)))
             .ok_or_else(|| {
                 let machines: Vec<_> = members.iter().map(|&number| machine(number)).collect();
-                impossible(why_never(&demand, &format!("partition {name}"), &machines))
+                impossible(why_never(&demand, &site, &machines))
             })
     }
 
-    fn demand<'a>(&self, partition: usize, resources: &'a Resources) -> Demand<'a> {
+    pub(crate) fn demand<'a>(&self, partition: usize, resources: &'a Resources) -> Demand<'a> {
         let (mut demand, partition) = (Demand::new(resources), &self.partitions[partition]);
         demand.min_nodes = demand.min_nodes.max(partition.min_nodes);
         demand.max_nodes = demand.max_nodes.min(partition.max_nodes.unwrap_or(u32::MAX));
         demand
-    }
-
-    fn required(&self, resources: &Resources) -> Option<Vec<usize>> {
-        resources.include.iter().map(|name| self.nodes.number(name)).collect()
     }
 }

@@ -1,0 +1,285 @@
+//! The account tree, its users, and qualities of service.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Name;
+use crate::cluster::Preempt;
+use crate::value::{Span, TimeLimit};
+
+/// By Slurm's names: `cpu`, `mem` (in mebibytes), `node`, `gres/gpu`, `gres/gpu:a100`, `license/matlab`.
+pub type TresCounts = BTreeMap<Name, u64>;
+
+/// All of it. `sacctmgr` reads it, changes it and sends it back whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accounts {
+    /// Counts the changes, so that two admins cannot overwrite each other unawares.
+    pub version: u64,
+    pub accounts: BTreeMap<Name, Account>,
+    pub users: BTreeMap<Name, User>,
+    pub qos: BTreeMap<Name, Qos>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    /// None for `root` alone.
+    pub parent: Option<Name>,
+    pub description: String,
+    pub organization: String,
+    pub terms: Terms,
+    /// Its users. Slurm calls each pair of account and user an association.
+    pub members: BTreeMap<Name, Terms>,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct User {
+    /// One that the user is a member of.
+    pub default_account: Name,
+    pub admin_level: AdminLevel,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[strum(ascii_case_insensitive)]
+pub enum AdminLevel {
+    #[default]
+    None,
+    /// May manage anyone's jobs, and reservations.
+    Operator,
+    /// May also change nodes, partitions, accounts and the config.
+    #[strum(to_string = "Administrator", serialize = "Admin")]
+    Administrator,
+}
+
+/// What an account or one of its users is granted. But for `shares` and `group`, what is unset comes from above.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// Default: 1.
+    pub shares: Option<u32>,
+    /// `Grp*`: for everything below it together.
+    pub group: Caps,
+    /// `MaxJobs` and `MaxSubmitJobs`: for each user in each account.
+    pub per_user: Caps,
+    pub per_job: JobCaps,
+    /// Default at the root: `normal`.
+    pub qos: Option<Vec<Name>>,
+    pub default_qos: Option<Name>,
+}
+
+/// Where a QOS and an account both cap a job or a user, the QOS counts.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Qos {
+    pub description: String,
+    pub priority: u32,
+    /// Refuse a job that could never be within the limits. Otherwise it waits until they are raised.
+    pub deny_on_limit: bool,
+    pub group: Caps,
+    pub per_user: Caps,
+    pub per_account: Caps,
+    pub per_job: JobCaps,
+    /// Its jobs may preempt those of these.
+    pub preempt: Vec<Name>,
+    /// What happens to its own jobs then. Default: they are requeued.
+    pub preempt_mode: Option<Preempt>,
+    pub grace_time: Span,
+}
+
+/// Limits on several jobs together.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Caps {
+    /// Running at once.
+    pub jobs: Option<u32>,
+    /// Waiting or running, with each task of an array counted.
+    pub submit: Option<u32>,
+    /// Held at once.
+    pub tres: TresCounts,
+}
+
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobCaps {
+    pub wall: Option<TimeLimit>,
+    pub tres: TresCounts,
+}
+
+/// The account `root` with the user `root`, and the QOS `normal`.
+impl Default for Accounts {
+    fn default() -> Self {
+        let root = Account {
+            description: "default root account".into(),
+            organization: "root".into(),
+            members: [(Self::ROOT.into(), Terms::default())].into(),
+            ..Account::default()
+        };
+        let user =
+            User { default_account: Self::ROOT.into(), admin_level: AdminLevel::Administrator };
+        let normal = Qos { description: "Normal QOS default".into(), ..Qos::default() };
+        Self {
+            version: 0,
+            accounts: [(Self::ROOT.into(), root)].into(),
+            users: [(Self::ROOT.into(), user)].into(),
+            qos: [(Self::NORMAL.into(), normal)].into(),
+        }
+    }
+}
+
+impl Accounts {
+    pub const ROOT: &str = "root";
+    pub const NORMAL: &str = "normal";
+    const DEEPEST: usize = 32;
+
+    /// An account, its parent, and so on up to the root.
+    pub fn ancestry<'a>(
+        &'a self,
+        account: &str,
+    ) -> impl Iterator<Item = (&'a Name, &'a Account)> + use<'a> {
+        let parent = |(_, account): &(&Name, &'a Account)| {
+            self.accounts.get_key_value(account.parent.as_ref()?)
+        };
+        std::iter::successors(self.accounts.get_key_value(account), parent).take(Self::DEEPEST)
+    }
+
+    /// The terms that bear on a user in an account, or on the account itself, the nearest first.
+    pub fn terms<'a>(
+        &'a self,
+        account: &str,
+        user: Option<&str>,
+    ) -> impl Iterator<Item = &'a Terms> + use<'a> {
+        let own = user.and_then(|user| self.accounts.get(account)?.members.get(user));
+        own.into_iter().chain(self.ancestry(account).map(|(_, account)| &account.terms))
+    }
+
+    pub fn allowed_qos(&self, account: &str, user: Option<&str>) -> Vec<Name> {
+        self.terms(account, user)
+            .find_map(|terms| terms.qos.clone())
+            .unwrap_or_else(|| vec![Self::NORMAL.into()])
+    }
+
+    pub fn is_member(&self, account: &str, user: &str) -> bool {
+        self.accounts.get(account).is_some_and(|account| account.members.contains_key(user))
+    }
+
+    /// Whether every name in it leads somewhere.
+    pub fn check(&self) -> Result<(), String> {
+        if !self.is_member(Self::ROOT, Self::ROOT) || !self.qos.contains_key(Self::NORMAL) {
+            return Err(
+                "the account root, its user root and the QOS normal cannot be removed".into()
+            );
+        }
+        let is_plain = |name: &Name| {
+            (1..=255).contains(&name.len())
+                && !name.contains(|c: char| c.is_control() || c.is_whitespace() || ",|".contains(c))
+        };
+        if let Some(name) = self
+            .accounts
+            .keys()
+            .chain(self.users.keys())
+            .chain(self.qos.keys())
+            .find(|name| !is_plain(name))
+        {
+            return Err(format!(
+                "{name:?} cannot be a name: it must have 1 to 255 bytes, and no space, comma or bar"
+            ));
+        }
+        let mut named_qos: Vec<&Name> = self.qos.values().flat_map(|qos| &qos.preempt).collect();
+        for (name, account) in &self.accounts {
+            if !self
+                .ancestry(name)
+                .last()
+                .is_some_and(|(top, account)| top == Self::ROOT && account.parent.is_none())
+            {
+                return Err(format!(
+                    "account {name} must lead up to root, through at most {} accounts that exist",
+                    Self::DEEPEST
+                ));
+            } else if let Some(user) =
+                account.members.keys().find(|&user| !self.users.contains_key(user))
+            {
+                return Err(format!("account {name} has the member {user}, who is not a user"));
+            }
+            let all_terms = account.members.values().chain([&account.terms]);
+            named_qos.extend(
+                all_terms.flat_map(|terms| terms.qos.iter().flatten().chain(&terms.default_qos)),
+            );
+        }
+        if let Some(qos) = named_qos.into_iter().find(|&qos| !self.qos.contains_key(qos)) {
+            return Err(format!("there is no QOS {qos}"));
+        } else if let Some((name, user)) =
+            self.users.iter().find(|(name, user)| !self.is_member(&user.default_account, name))
+        {
+            return Err(format!(
+                "user {name} is not a member of the default account {}",
+                user.default_account
+            ));
+        }
+        match self.qos.keys().find(|qos| self.preempts_itself(qos)) {
+            Some(qos) => Err(format!("QOS {qos} would preempt itself, directly or through others")),
+            None => Ok(()),
+        }
+    }
+
+    fn preempts_itself(&self, start: &Name) -> bool {
+        let (mut seen, mut open) = (std::collections::BTreeSet::new(), vec![start]);
+        while let Some(qos) = open.pop() {
+            open.extend(
+                self.qos
+                    .get(qos)
+                    .into_iter()
+                    .flat_map(|qos| &qos.preempt)
+                    .filter(|&victim| seen.insert(victim)),
+            );
+        }
+        seen.contains(start)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loops_and_dangling_names_are_refused() {
+        let broken = |change: fn(&mut Accounts)| {
+            let mut accounts = Accounts::default();
+            change(&mut accounts);
+            accounts.check().unwrap_err()
+        };
+        assert_eq!(Accounts::default().check(), Ok(()));
+        let own_parent = broken(|all| {
+            drop(
+                all.accounts
+                    .insert("a".into(), Account { parent: Some("a".into()), ..Account::default() }),
+            )
+        });
+        assert!(own_parent.contains("must lead up to root"));
+        assert!(
+            broken(|all| all.qos.values_mut().for_each(|qos| qos.preempt = vec!["normal".into()]))
+                .contains("preempt itself")
+        );
+        assert!(
+            broken(|all| all
+                .accounts
+                .values_mut()
+                .for_each(|root| root.terms.default_qos = Some("x".into())))
+            .contains("no QOS x")
+        );
+    }
+}

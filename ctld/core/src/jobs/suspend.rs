@@ -1,0 +1,97 @@
+//! Taking a running job's place from it: for a while, or for good.
+
+use rota_common::cluster::Preempt;
+use rota_common::id::JobId;
+use rota_common::job::{Cause, End, Exit, Job, JobState, Preemption};
+use rota_common::text::count;
+use rota_common::value::{Span, Timestamp};
+use rota_common::wire::node::ToNode;
+use rota_common::wire::request::{RefusalKind, SignalTarget};
+
+use super::held;
+use crate::{Core, Outcome};
+
+const SIGTERM: i32 = 15;
+
+impl Core {
+    pub(super) fn suspend(&mut self, id: JobId) {
+        let now = self.now;
+        self.change_job(id, |job| {
+            job.state = JobState::Suspended;
+            job.run.iter_mut().for_each(|run| run.suspended_since = Some(now));
+        });
+        self.send_clock(id);
+    }
+
+    pub(crate) fn resume(&mut self, id: JobId) -> Outcome {
+        for share in held(&self.jobs[id]) {
+            let free = self
+                .nodes
+                .named(&share.node)
+                .map_or(0, |node| node.hardware.cpus.saturating_sub(node.used.cpus));
+            if free < share.cpus {
+                let why = format!(
+                    "job {id} needs {} on {}, where other jobs have left {free}",
+                    count(share.cpus, "CPU"),
+                    share.node
+                );
+                return Err(RefusalKind::WrongState.because(why));
+            }
+        }
+        let now = self.now;
+        self.change_job(id, |job| {
+            job.state = JobState::Running;
+            if let Some(run) = &mut job.run {
+                run.suspended_for =
+                    run.suspended_for + (now - run.suspended_since.take().unwrap_or(now));
+                run.preempted.take_if(|preempted| preempted.mode == Preempt::Suspend);
+            }
+        });
+        self.send_clock(id);
+        self.retry_waiting_steps(id);
+        Ok(())
+    }
+
+    pub(crate) fn preempt(&mut self, id: JobId, by: JobId, mode: Preempt, grace: Span) {
+        let at = if mode == Preempt::Suspend { self.now } else { self.now + grace };
+        self.change_job(id, |job| {
+            job.run.iter_mut().for_each(|run| run.preempted = Some(Preemption { by, mode, at }))
+        });
+        let run = self.jobs[id].run_id();
+        if mode == Preempt::Suspend {
+            self.suspend(id);
+        } else if at == self.now {
+            self.evict_preempted(id);
+        } else {
+            self.tell_nodes(
+                id,
+                &ToNode::Notify {
+                    run,
+                    message: format!("job {id} is preempted by job {by}, and has {grace} left"),
+                },
+            );
+            self.tell_nodes(
+                id,
+                &ToNode::Signal { run, signal: SIGTERM, target: SignalTarget::Everything },
+            );
+        }
+    }
+
+    pub(super) fn evict_preempted(&mut self, id: JobId) {
+        if let Some(end) = self.jobs.get(id).and_then(|job| preempted_end(job, self.now)) {
+            self.begin_ending(id, end, None);
+        }
+    }
+}
+
+/// How a job ends that has been told to give way.
+pub(super) fn preempted_end(job: &Job, at: Timestamp) -> Option<End> {
+    let Preemption { by, mode, .. } =
+        job.run.as_ref()?.preempted.filter(|preempted| preempted.mode != Preempt::Suspend)?;
+    Some(End {
+        at,
+        cause: Cause::Preempted { by },
+        exit: Exit::default(),
+        requeue: mode == Preempt::Requeue && super::end::can_requeue(job),
+    })
+}

@@ -1,0 +1,265 @@
+//! Fair share over decayed usage, by the rule that Slurm calls Fair Tree.
+//!
+//! Among siblings, whoever has used least for their shares goes first, and all the users of one
+//! account go before all those of the next. A user's factor is their place in that order, from 1 down.
+
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::policy::{Accounts, ShareRow};
+use rota_common::value::{Span, Timestamp};
+use rota_common::wire::request::{Caller, RefusalKind};
+use serde::{Deserialize, Serialize};
+
+use crate::access::Right;
+use crate::{Core, Outcome};
+
+/// A crash loses the usage of the jobs that ended within this time, and no more.
+const SAVE_EVERY: Span = Span::from_seconds(60);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SavedUsage {
+    at: Timestamp,
+    /// Account, user and CPU seconds.
+    usage: Vec<(Name, Name, f64)>,
+}
+
+/// One user in one account.
+struct Leaf {
+    /// CPU seconds, as of `at`.
+    usage: f64,
+    at: Timestamp,
+    /// The CPUs of its running jobs.
+    rate: i64,
+    factor: f64,
+}
+
+#[derive(Default)]
+pub struct FairShare {
+    leaves: Vec<Leaf>,
+    numbers: BTreeMap<(Name, Name), usize>,
+    half_life: Span,
+    saved: Timestamp,
+    unsaved: bool,
+}
+
+/// An account or a user, with all below it.
+struct Branch {
+    row: ShareRow,
+    leaf: Option<usize>,
+    children: Vec<Branch>,
+}
+
+impl Leaf {
+    /// Old usage decays, and so does each moment of what has run since.
+    fn usage_at(&self, now: Timestamp, half_life: Span) -> f64 {
+        let lifetime = half_life.0 as f64 / 1000.0 / std::f64::consts::LN_2;
+        let lost = -(-((now - self.at).0 as f64) / 1000.0 / lifetime).exp_m1();
+        self.usage * (1.0 - lost) + self.rate as f64 * lifetime * lost
+    }
+}
+
+impl FairShare {
+    pub fn restore(saved: SavedUsage) -> Self {
+        let mut fair_share = Self { saved: saved.at, ..Self::default() };
+        for (account, user, usage) in saved.usage {
+            fair_share.numbers.insert((account, user), fair_share.leaves.len());
+            fair_share.leaves.push(Leaf { usage, at: saved.at, rate: 0, factor: 0.0 });
+        }
+        fair_share
+    }
+
+    /// Forgets what is running, before the ledger is counted anew.
+    pub fn reset_rates(&mut self, now: Timestamp, half_life: Span) {
+        self.half_life = half_life;
+        (0..self.leaves.len())
+            .for_each(|leaf| self.change_rate(leaf, -self.leaves[leaf].rate, now));
+    }
+
+    /// A job in an account that its user is no member of counts under the user's default account.
+    /// A user who has none stands below the root, with one share.
+    pub fn leaf(
+        &mut self,
+        accounts: &Accounts,
+        user: &Name,
+        account: Option<&Name>,
+        now: Timestamp,
+    ) -> usize {
+        let account = account
+            .filter(|account| accounts.is_member(account, user))
+            .or(accounts.users.get(user).map(|user| &user.default_account));
+        *self
+            .numbers
+            .entry((account.cloned().unwrap_or_else(|| Accounts::ROOT.into()), user.clone()))
+            .or_insert_with(|| {
+                // Nobody has used less than a newcomer.
+                self.leaves.push(Leaf { usage: 0.0, at: now, rate: 0, factor: 1.0 });
+                self.leaves.len() - 1
+            })
+    }
+
+    pub fn change_rate(&mut self, leaf: usize, cpus: i64, now: Timestamp) {
+        let leaf = &mut self.leaves[leaf];
+        (leaf.usage, leaf.at, leaf.rate) =
+            (leaf.usage_at(now, self.half_life), now, leaf.rate + cpus);
+        self.unsaved |= cpus != 0;
+    }
+
+    pub fn factor(&self, leaf: usize) -> f64 {
+        self.leaves[leaf].factor
+    }
+
+    pub fn refresh(&mut self, accounts: &Accounts, now: Timestamp) {
+        let mut open = vec![self.tree(accounts, now)];
+        while let Some(Branch { row, leaf, children }) = open.pop() {
+            leaf.zip(row.fair_share)
+                .into_iter()
+                .for_each(|(leaf, factor)| self.leaves[leaf].factor = factor);
+            open.extend(children);
+        }
+    }
+
+    pub fn rows(&self, accounts: &Accounts, now: Timestamp) -> Vec<ShareRow> {
+        let (mut rows, mut open) = (Vec::new(), vec![self.tree(accounts, now)]);
+        while let Some(Branch { row, children, .. }) = open.pop() {
+            rows.push(row);
+            open.extend(children.into_iter().rev());
+        }
+        rows
+    }
+
+    /// The usage, if it is time to store it.
+    pub fn due_for_saving(&mut self, now: Timestamp) -> Option<SavedUsage> {
+        (now - self.saved >= SAVE_EVERY).then(|| self.for_saving(now))?
+    }
+
+    pub fn for_saving(&mut self, now: Timestamp) -> Option<SavedUsage> {
+        if !self.unsaved {
+            return None;
+        }
+        (self.saved, self.unsaved) = (now, self.leaves.iter().any(|leaf| leaf.rate > 0));
+        let entry = |((account, user), &leaf): (&(Name, Name), &usize)| {
+            (account.clone(), user.clone(), self.leaves[leaf].usage_at(now, self.half_life))
+        };
+        Some(SavedUsage {
+            at: now,
+            usage: self.numbers.iter().map(entry).filter(|entry| entry.2 > 0.0).collect(),
+        })
+    }
+
+    fn tree(&self, accounts: &Accounts, now: Timestamp) -> Branch {
+        let mut below: BTreeMap<&str, Vec<&Name>> = BTreeMap::new();
+        for (name, account) in &accounts.accounts {
+            account.parent.iter().for_each(|parent| below.entry(parent).or_default().push(name));
+        }
+        let mut root = self.branch(accounts, &below, &Accounts::ROOT.into(), 0, now);
+        (root.row.normal_shares, root.row.effective_usage) = (0.0, 1.0);
+        let users = root.users();
+        rank(vec![&mut root], &mut users.clone(), users);
+        root
+    }
+
+    fn branch(
+        &self,
+        accounts: &Accounts,
+        below: &BTreeMap<&str, Vec<&Name>>,
+        name: &Name,
+        depth: u32,
+        now: Timestamp,
+    ) -> Branch {
+        let account = &accounts.accounts[name];
+        let row = |user, depth, shares: Option<u32>, usage| ShareRow {
+            account: name.clone(),
+            user,
+            depth,
+            shares: shares.unwrap_or(1),
+            normal_shares: 0.0,
+            usage,
+            effective_usage: 0.0,
+            fair_share: None,
+        };
+        let mut users: BTreeMap<&Name, Option<u32>> =
+            account.members.iter().map(|(user, terms)| (user, terms.shares)).collect();
+        let strangers = self.numbers.keys().filter(|(account, user)| {
+            depth == 0 && account == name && !accounts.users.contains_key(user)
+        });
+        users.extend(strangers.map(|(_, user)| (user, None)));
+        let user = |(user, shares): (&Name, Option<u32>)| {
+            let leaf = self.numbers.get(&(name.clone(), user.clone())).copied();
+            let usage = leaf.map_or(0.0, |leaf| self.leaves[leaf].usage_at(now, self.half_life));
+            Branch {
+                row: row(Some(user.clone()), depth + 1, shares, usage),
+                leaf,
+                children: Vec::new(),
+            }
+        };
+        let accounts_below = below
+            .get(name.as_str())
+            .into_iter()
+            .flatten()
+            .map(|child| self.branch(accounts, below, child, depth + 1, now));
+        let mut children: Vec<Branch> = users.into_iter().map(user).chain(accounts_below).collect();
+        let (shares, usage) = children.iter().fold((0.0, 0.0), |sum, child| {
+            (sum.0 + f64::from(child.row.shares), sum.1 + child.row.usage)
+        });
+        let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
+        for Branch { row, .. } in &mut children {
+            (row.normal_shares, row.effective_usage) =
+                (part(row.shares.into(), shares), part(row.usage, usage));
+        }
+        Branch { row: row(None, depth, account.terms.shares, usage), leaf: None, children }
+    }
+}
+
+impl Branch {
+    fn users(&self) -> usize {
+        usize::from(self.row.user.is_some()) + self.children.iter().map(Self::users).sum::<usize>()
+    }
+}
+
+/// Hands out places from `left` downwards. Users who tie share a place, and accounts that tie are merged.
+fn rank(mut siblings: Vec<&mut Branch>, left: &mut usize, users: usize) {
+    siblings.sort_by(|a, b| b.row.level().total_cmp(&a.row.level()));
+    for tied in siblings.chunk_by_mut(|a, b| a.row.level() == b.row.level()) {
+        let (place, mut below) = (*left, Vec::new());
+        let mut placed = 0;
+        for Branch { row, children, .. } in tied.iter_mut().map(|branch| &mut **branch) {
+            row.fair_share = row.user.as_ref().map(|_| place as f64 / users as f64);
+            placed += usize::from(row.user.is_some());
+            below.extend(children);
+        }
+        rank(below, left, users);
+        *left -= placed;
+    }
+}
+
+impl Core {
+    pub(crate) fn reset_usage(
+        &mut self,
+        caller: &Caller,
+        account: &Name,
+        user: Option<&Name>,
+    ) -> Outcome {
+        self.require(caller, Right::Administer("reset usage"))?;
+        if !self.accounts.accounts.contains_key(account) {
+            return Err(RefusalKind::Invalid.because(format!("there is no account {account}")));
+        }
+        let FairShare { numbers, leaves, unsaved, .. } = &mut self.fair_share;
+        let is_meant = |(of, name): &(Name, Name)| match user {
+            Some(user) => (of, name) == (account, user),
+            None => self.accounts.ancestry(of).any(|(above, _)| above == account),
+        };
+        for (_, &leaf) in numbers.iter().filter(|(key, _)| is_meant(key)) {
+            (leaves[leaf].usage, leaves[leaf].at, *unsaved) = (0.0, self.now, true);
+        }
+        self.save_usage();
+        self.rerate();
+        Ok(())
+    }
+
+    /// Call this before a planned stop, and commit once more.
+    pub fn save_usage(&mut self) {
+        self.pending.changes.usage =
+            self.fair_share.for_saving(self.now).or(self.pending.changes.usage.take());
+    }
+}

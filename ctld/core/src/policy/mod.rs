@@ -1,0 +1,12 @@
+//! Who may have how much, and who goes first.
+
+mod accounts;
+mod fair_share;
+mod ledger;
+mod limits;
+mod priority;
+mod reservations;
+
+pub use fair_share::{FairShare, SavedUsage};
+pub use ledger::{GroupId, Ledger};
+pub use limits::Breach;

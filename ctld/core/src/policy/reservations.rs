@@ -1,0 +1,273 @@
+//! Making, changing and ending reservations.
+
+use rota_common::Name;
+use rota_common::job::JobSpec;
+use rota_common::policy::{Reservation, ReservationRequest};
+use rota_common::text::{count, join};
+use rota_common::value::{HostList, Span, Timestamp};
+use rota_common::wire::request::{Caller, Refusal, RefusalKind};
+
+use crate::access::Right;
+use crate::timers::Timer;
+use crate::{Core, Outcome};
+
+const MOST: usize = 1000;
+
+fn invalid(why: impl Into<String>) -> Refusal {
+    RefusalKind::Invalid.because(why)
+}
+
+impl Core {
+    pub(crate) fn reservation(&self, name: &str) -> Outcome<&Reservation> {
+        let found = self.reservations.iter().find(|reservation| reservation.name == name);
+        found.ok_or_else(|| {
+            invalid(format!("Requested reservation is invalid: there is none named {name}"))
+        })
+    }
+
+    pub(crate) fn create_reservation(
+        &mut self,
+        caller: &Caller,
+        request: &ReservationRequest,
+    ) -> Outcome<Name> {
+        self.require(caller, Right::Operate("make a reservation"))?;
+        let owner = request
+            .users
+            .iter()
+            .chain(&request.accounts)
+            .flatten()
+            .next()
+            .cloned()
+            .unwrap_or_default();
+        let numbered = || {
+            (1..)
+                .map(|n| Name::from(format!("{owner}_{n}")))
+                .find(|name| self.reservation(name).is_err())
+        };
+        let name = request.name.clone().or_else(numbered).unwrap_or_default();
+        if self.reservation(&name).is_ok() {
+            return Err(invalid(format!("Duplicate reservation name: {name}")));
+        } else if self.reservations.len() >= MOST {
+            return Err(invalid(format!(
+                "there are already {MOST} reservations, which is the limit"
+            )));
+        } else if request.start.is_none() || (request.end.is_none() && request.duration.is_none()) {
+            return Err(invalid("a reservation needs a StartTime, and a Duration or an EndTime"));
+        }
+        self.put_reservation(
+            Reservation { name: name.clone(), ..Reservation::default() },
+            request,
+        )?;
+        Ok(name)
+    }
+
+    pub(crate) fn update_reservation(
+        &mut self,
+        caller: &Caller,
+        request: &ReservationRequest,
+    ) -> Outcome {
+        self.require(caller, Right::Operate("change a reservation"))?;
+        self.put_reservation(
+            self.reservation(request.name.as_deref().unwrap_or_default())?.clone(),
+            request,
+        )
+    }
+
+    pub(crate) fn delete_reservation(&mut self, caller: &Caller, name: &Name) -> Outcome {
+        self.require(caller, Right::Operate("delete a reservation"))?;
+        self.reservation(name)?;
+        if let Some(job) = self
+            .jobs
+            .unfinished(None)
+            .find(|job| job.run.is_some() && job.spec.reservation.as_ref() == Some(name))
+        {
+            return Err(RefusalKind::WrongState.because(format!(
+                "Requested reservation is in use: job {} runs in {name}",
+                job.display_id()
+            )));
+        }
+        self.reservations.retain(|reservation| reservation.name != *name);
+        self.save_reservations();
+        Ok(())
+    }
+
+    fn put_reservation(&mut self, mut new: Reservation, request: &ReservationRequest) -> Outcome {
+        let length = request.duration.unwrap_or(new.end - new.start);
+        new.start = request.start.unwrap_or(new.start);
+        new.end = request.end.unwrap_or(new.start + length);
+        new.partition = request.partition.clone().or(new.partition);
+        new.users = request.users.clone().unwrap_or(new.users);
+        new.accounts = request.accounts.clone().unwrap_or(new.accounts);
+        new.maintenance = request.maintenance.unwrap_or(new.maintenance);
+        new.ignore_jobs = request.ignore_jobs.unwrap_or(new.ignore_jobs);
+        new.repeat = request.repeat.or(new.repeat).filter(|period| period.0 > 0);
+        if new.users.is_empty() && new.accounts.is_empty() {
+            return Err(invalid("a reservation needs Users or Accounts"));
+        } else if new.name.is_empty()
+            || new.name.len() > 255
+            || new.name.contains(|c: char| c.is_control() || c.is_whitespace() || c == ',')
+        {
+            return Err(invalid(format!(
+                "{:?} cannot name a reservation: use 1 to 255 bytes, with no space or comma",
+                new.name
+            )));
+        } else if new.end <= new.start.max(self.now) {
+            return Err(invalid("a reservation must end after it starts, and in the future"));
+        } else if new.repeat.is_some_and(|period| new.end - new.start >= period) {
+            return Err(invalid("a reservation that repeats must end before it comes again"));
+        }
+        new.nodes = self.choose_reserved_nodes(&new, request)?;
+        match self.reservations.iter_mut().find(|old| old.name == new.name) {
+            Some(old) => *old = new,
+            None => self.reservations.push(new),
+        }
+        self.save_reservations();
+        Ok(())
+    }
+
+    fn choose_reserved_nodes(
+        &self,
+        new: &Reservation,
+        request: &ReservationRequest,
+    ) -> Outcome<HostList> {
+        let partition =
+            new.partition.as_ref().map(|name| self.partitions.find(name)).transpose()?;
+        let of = |partition: Option<usize>| {
+            partition.map_or_else(
+                || (0..self.nodes.len()).collect(),
+                |number| self.partitions.members(number).to_vec(),
+            )
+        };
+        let mut chosen = match &request.nodes.as_ref().unwrap_or(&new.nodes)[..] {
+            [all] if all.eq_ignore_ascii_case("ALL") => of(partition),
+            names => names.iter().map(|name| self.nodes.find(name)).collect::<Outcome<Vec<_>>>()?,
+        };
+        chosen.sort_unstable();
+        chosen.dedup();
+        chosen.truncate(
+            request
+                .node_count
+                .filter(|_| request.nodes.is_none())
+                .map_or(usize::MAX, |count| count as usize),
+        );
+        if let Some(why) = chosen.iter().find_map(|&node| self.clash(new, node)) {
+            return Err(RefusalKind::WrongState.because(format!("Requested nodes are busy: {why}")));
+        }
+        let wanted = request.node_count.map_or(0, |count| count as usize);
+        let pool = of(partition
+            .or_else(|| self.partitions.all().iter().position(|partition| partition.default)));
+        let spare = pool.into_iter().filter(|node| {
+            chosen.binary_search(node).is_err()
+                && self.nodes[*node].takes_work()
+                && self.clash(new, *node).is_none()
+        });
+        let more: Vec<usize> = spare.take(wanted.saturating_sub(chosen.len())).collect();
+        chosen.extend(more);
+        match chosen.len() {
+            0 if wanted == 0 => Err(invalid("a reservation needs Nodes or a NodeCnt")),
+            found if found < wanted => Err(RefusalKind::WrongState.because(format!(
+                "Requested nodes are busy: {} asked for, and {found} free at that time",
+                count(wanted as u64, "node")
+            ))),
+            _ => Ok(HostList::from_iter(
+                chosen.into_iter().map(|node| self.nodes[node].name().clone()),
+            )
+            .sorted()),
+        }
+    }
+
+    /// Why a node cannot be in the reservation.
+    fn clash(&self, new: &Reservation, node: usize) -> Option<String> {
+        let node = &self.nodes[node];
+        let mut others = node
+            .reservations
+            .iter()
+            .map(|&other| &self.reservations[other])
+            .filter(|other| other.name != new.name);
+        let overlaps = |other: &&Reservation| {
+            other.overlaps(new.start, new.end) || new.overlaps(other.start, other.end)
+        };
+        let other = others.find(|other| !new.maintenance && !other.maintenance && overlaps(other));
+        let mut outsiders = node
+            .tenants
+            .iter()
+            .filter(|tenant| self.jobs[tenant.job].spec.reservation.as_ref() != Some(&new.name));
+        let tenant = outsiders.find(|tenant| !new.ignore_jobs && tenant.ends > new.start);
+        let by_reservation =
+            other.map(|other| format!("{} is in reservation {} then", node.name(), other.name));
+        by_reservation.or(tenant.map(|tenant| {
+            format!(
+                "job {} may still run on {} then; Flags=IGNORE_JOBS allows that",
+                tenant.job,
+                node.name()
+            )
+        }))
+    }
+
+    /// Checks that a job may use the reservation that it names.
+    pub(crate) fn admit_to_reservation(&self, user: &Name, spec: &JobSpec) -> Outcome {
+        let Some(reservation) =
+            spec.reservation.as_ref().map(|name| self.reservation(name)).transpose()?
+        else {
+            return Ok(());
+        };
+        let Reservation { name, users, accounts, .. } = reservation;
+        let is_listed = |account: &Name| {
+            accounts.contains(account)
+                || self.accounts.ancestry(account).any(|(above, _)| accounts.contains(above))
+        };
+        let why = if !users.is_empty() && !users.contains(user) {
+            format!("the users {}", join(users, ", "))
+        } else if !accounts.is_empty() && !spec.account.as_ref().is_some_and(is_listed) {
+            format!("the accounts {}", join(accounts, ", "))
+        } else {
+            return Ok(());
+        };
+        Err(RefusalKind::Denied
+            .because(format!("Access denied to requested reservation: {name} is for {why}")))
+    }
+
+    /// One has begun or ended. Those that repeat move on to their next time.
+    pub(crate) fn reservation_is_due(&mut self) {
+        let now = self.now;
+        self.reservations.retain_mut(|reservation| {
+            (reservation.start, reservation.end) = reservation.window_after(now);
+            reservation.end > now
+        });
+        self.save_reservations();
+    }
+
+    fn save_reservations(&mut self) {
+        self.pending.changes.reservations = Some(self.reservations.clone());
+        self.index_reservations();
+    }
+
+    pub(crate) fn index_reservations(&mut self) {
+        self.nodes.assign_reservations(&self.reservations);
+        let next = |reservation: &Reservation| {
+            if reservation.start > self.now { reservation.start } else { reservation.end }
+        };
+        self.timers.set(Timer::Reservations, self.reservations.iter().map(next).min());
+        self.queue.cluster_changed();
+    }
+
+    /// The reservation that keeps a job off a node from one time until another. A job that names
+    /// `own` may be only on its nodes, and only maintenance keeps it off those.
+    pub(crate) fn reserved_against(
+        &self,
+        node: usize,
+        own: Option<&Name>,
+        from: Timestamp,
+        until: Timestamp,
+    ) -> Option<&Reservation> {
+        let mut here = self.nodes[node]
+            .reservations
+            .iter()
+            .map(|&reservation| &self.reservations[reservation]);
+        here.find(|other| {
+            Some(&other.name) != own
+                && (own.is_none() || other.maintenance)
+                && other.overlaps(from, until.max(from + Span(1)))
+        })
+    }
+}

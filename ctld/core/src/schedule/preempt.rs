@@ -1,0 +1,142 @@
+//! Making room for a job by ending or suspending lesser ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rota_common::cluster::Preempt;
+use rota_common::id::JobId;
+use rota_common::job::{Job, JobState};
+use rota_common::value::Span;
+
+use super::Outlook;
+use super::outlook::Vacates;
+use super::queue::Ask;
+use crate::Core;
+
+/// With more candidates than this, only those on the nodes of one possible placement are weighed.
+const MOST_WEIGHED: usize = 128;
+
+impl Core {
+    pub(super) fn preemption_is_set_up(&self) -> bool {
+        self.partitions.all().iter().any(|partition| partition.preempt != Preempt::Off)
+            || self.accounts.qos.values().any(|qos| !qos.preempt.is_empty())
+    }
+
+    /// What a job with this request may do to another, and the grace time that it must give.
+    pub(super) fn preempt_mode(&self, ask: &Ask, victim: &Job) -> Option<(Preempt, Span)> {
+        let (own, theirs) =
+            (&self.partitions[ask.partition], &self.partitions[self.partitions_of(victim).next()?]);
+        let by_tier = (own.priority_tier > theirs.priority_tier)
+            .then_some((theirs.preempt, theirs.grace_time));
+        let by_qos = || {
+            let name =
+                victim.spec.qos.as_ref().filter(|_| own.priority_tier >= theirs.priority_tier)?;
+            self.accounts
+                .qos
+                .get(&self.ledger[ask.group].qos)
+                .filter(|own| own.preempt.contains(name))?;
+            self.accounts
+                .qos
+                .get(name)
+                .map(|qos| (qos.preempt_mode.unwrap_or(Preempt::Requeue), qos.grace_time))
+        };
+        by_tier.into_iter().chain(by_qos()).find(|(mode, _)| *mode != Preempt::Off)
+    }
+
+    /// Whether it preempted anything.
+    pub(super) fn preempt_for(&mut self, id: JobId, ask: &Ask, outlook: &Outlook) -> bool {
+        let Some((victims, waits)) = self.choose_victims(ask, outlook) else { return false };
+        let modes: Vec<_> = victims
+            .into_iter()
+            .filter_map(|victim| Some((victim, self.preempt_mode(ask, &self.jobs[victim])?)))
+            .collect();
+        // Suspension takes no time, so it is left until everything else has gone.
+        let waits = waits || modes.iter().any(|(_, (mode, _))| *mode != Preempt::Suspend);
+        let due: Vec<_> = modes
+            .into_iter()
+            .filter(|(_, (mode, _))| !(waits && *mode == Preempt::Suspend))
+            .collect();
+        due.iter().for_each(|&(victim, (mode, grace))| self.preempt(victim, id, mode, grace));
+        !due.is_empty()
+    }
+
+    /// The fewest that suffice, and whether the job must also wait for others that are already leaving.
+    fn choose_victims(&self, ask: &Ask, outlook: &Outlook) -> Option<(Vec<JobId>, bool)> {
+        let members = self.partitions.members(ask.partition);
+        let (mut leaving, mut candidates) = (BTreeMap::new(), BTreeMap::new());
+        for job in members
+            .iter()
+            .flat_map(|&node| &self.nodes[node].tenants)
+            .map(|tenant| &self.jobs[tenant.job])
+        {
+            let doomed = job.state == JobState::Running
+                && job.run.as_ref().is_some_and(|run| run.preempted.is_some());
+            match self.preempt_mode(ask, job) {
+                _ if doomed || job.state == JobState::Completing => {
+                    leaving.insert(job.id, Vacates::All)
+                }
+                Some((Preempt::Suspend, _)) if job.state == JobState::Running => {
+                    candidates.insert(job.id, Vacates::Cpus)
+                }
+                Some(_) if job.state == JobState::Running => {
+                    candidates.insert(job.id, Vacates::All)
+                }
+                _ => None,
+            };
+        }
+        let place = |gone: &BTreeMap<JobId, Vacates>| {
+            self.place_from(ask, self.now, outlook, members.iter().copied(), Some(gone))
+        };
+        let mut gone: BTreeMap<_, _> =
+            leaving.iter().chain(&candidates).map(|(job, vacates)| (*job, *vacates)).collect();
+        let portions =
+            place(&gone).filter(|_| !candidates.is_empty() && place(&leaving).is_none())?;
+        if candidates.len() > MOST_WEIGHED {
+            let near: BTreeSet<JobId> = portions
+                .iter()
+                .flat_map(|portion| &self.nodes[portion.machine].tenants)
+                .map(|tenant| tenant.job)
+                .collect();
+            candidates.retain(|job, _| near.contains(job));
+            gone.retain(|job, _| near.contains(job) || leaving.contains_key(job));
+        }
+        // Of equal size, the job that has run for the shortest time loses least.
+        let cpus = |job: &Job| job.shares().iter().map(|share| u64::from(share.cpus)).sum::<u64>();
+        let mut by_loss: Vec<&Job> = candidates.keys().map(|&job| &self.jobs[job]).collect();
+        by_loss.sort_by_key(|job| (cpus(job), job.elapsed(self.now), std::cmp::Reverse(job.id)));
+        let suffices = |job: &&&Job| {
+            place(&leaving.clone().into_iter().chain([(job.id, candidates[&job.id])]).collect())
+                .is_some()
+        };
+        let victims = if let Some(single) = by_loss.iter().find(suffices) {
+            vec![single.id]
+        } else {
+            // Sparing the small ones first leaves few, large victims.
+            by_loss
+                .sort_by_key(|job| (cpus(job), std::cmp::Reverse(job.elapsed(self.now)), job.id));
+            for job in &by_loss {
+                gone.remove(&job.id);
+                if place(&gone).is_none() {
+                    gone.insert(job.id, candidates[&job.id]);
+                }
+            }
+            candidates.keys().copied().filter(|job| gone.contains_key(job)).collect()
+        };
+        // Nothing is preempted for a job that a limit would then keep waiting.
+        let chosen =
+            victims.iter().map(|victim| (*victim, candidates[victim])).chain(leaving).collect();
+        let shares = self.shares(place(&chosen)?);
+        self.breaches(ask.group, &ask.resources, ask.time_limit, Some(&shares))
+            .is_empty()
+            .then_some(())?;
+        let alone = victims.iter().map(|victim| (*victim, candidates[victim])).collect();
+        Some((victims, place(&alone).is_none()))
+    }
+
+    /// Jobs that could preempt them have had their turn, and no other may take their CPUs.
+    pub(super) fn resume_preempted(&mut self) {
+        for id in self.nodes.lenders() {
+            // One whose CPUs are still taken is tried again after the next pass.
+            let _ = self.resume(id);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The smallest changes that would start a job now, found by asking the scheduler's own test.
+
+use std::sync::Arc;
+
+use rota_common::cluster::PartitionState;
+use rota_common::job::{Job, JobPatch, MemoryRequest, NodeCount, TimeChange};
+use rota_common::policy::Advice;
+use rota_common::value::{HostList, Memory, TimeLimit};
+
+use crate::Core;
+use crate::place::largest;
+
+/// The longest limit that is suggested to a job that has none, in minutes.
+const YEAR: u32 = 365 * 24 * 60;
+
+/// One number of a request that its owner could lower.
+struct Knob {
+    now: u32,
+    patch: Box<dyn Fn(u32) -> JobPatch>,
+    /// As `sbatch` takes it, and as `scontrol update` does.
+    words: Box<dyn Fn(u32) -> (String, String)>,
+}
+
+impl Core {
+    pub(super) fn advise(&self, job: &Job) -> Vec<Advice> {
+        let mut found: Vec<(f64, Advice)> = Vec::new();
+        for Knob { now, patch, words } in knobs(job).into_iter().filter(|knob| knob.now > 1) {
+            let starts = |value| self.would_start(job, &patch(value));
+            let value = largest(1, now - 1, |value| starts(value).is_some());
+            if let Some(nodes) = starts(value) {
+                let (option, update) = words(value);
+                let text = format!(
+                    "With {option}{} it would start now on {nodes}.",
+                    if value > 1 { " or less" } else { "" }
+                );
+                found.push((
+                    f64::from(value) / f64::from(now),
+                    Advice { text, update, patch: patch(value) },
+                ));
+            }
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // Whether the owner is in a partition's groups is known only when the owner asks.
+        let others = self.partitions.all().iter().filter(|other| {
+            !job.spec.partitions.contains(&other.name)
+                && !other.hidden
+                && other.allow_groups.is_empty()
+        });
+        let moves = others.filter(|other| other.state == PartitionState::Up).filter_map(|other| {
+            let patch =
+                JobPatch { partitions: Some(vec![other.name.clone()]), ..JobPatch::default() };
+            let text = format!(
+                "With --partition={} it would start now on {}.",
+                other.name,
+                self.would_start(job, &patch)?
+            );
+            Some(Advice { text, update: format!("Partition={}", other.name), patch })
+        });
+        found.into_iter().map(|(_, advice)| advice).chain(moves).collect()
+    }
+
+    fn would_start(&self, job: &Job, patch: &JobPatch) -> Option<HostList> {
+        let mut job = job.clone();
+        let spec = Arc::make_mut(&mut job.spec);
+        crate::jobs::change_waiting(spec, patch);
+        if let Some(TimeChange::To(limit)) = patch.time_limit {
+            (spec.time_limit, spec.time_min) = (Some(limit), None);
+        }
+        let mut asks = self.asks(&job).filter(|ask| self.starts_jobs(ask.partition));
+        let portions = asks.find_map(|ask| {
+            self.fit_now(&ask, &self.outlook_at(self.rank(&job, ask.partition)).0).ok()
+        })?;
+        Some(self.nodes.names(portions.iter().map(|portion| portion.machine)))
+    }
+}
+
+fn knobs(job: &Job) -> Vec<Knob> {
+    let resources = &job.spec.resources;
+    let minutes = |minutes: u32| TimeLimit::from_minutes(minutes.into());
+    let counted =
+        |now: Option<u32>, option: &'static str, key: &'static str, patch: fn(u32) -> JobPatch| {
+            now.map(|now| Knob {
+                now,
+                patch: Box::new(patch),
+                words: Box::new(move |n| (format!("{option}={n}"), format!("{key}={n}"))),
+            })
+        };
+    let memory = |now: Memory,
+                  option: &'static str,
+                  key: &'static str,
+                  request: fn(Memory) -> MemoryRequest| Knob {
+        now: u32::try_from(now.0).unwrap_or(u32::MAX),
+        patch: Box::new(move |n| JobPatch {
+            memory: Some(request(Memory(n.into()))),
+            ..JobPatch::default()
+        }),
+        words: Box::new(move |n| (format!("{option}={}", Memory(n.into())), format!("{key}={n}"))),
+    };
+    let knobs = [
+        Some(Knob {
+            now: job.time_limit.minutes().map_or(YEAR + 1, |minutes| minutes as u32),
+            patch: Box::new(move |n| JobPatch {
+                time_limit: Some(TimeChange::To(minutes(n))),
+                ..JobPatch::default()
+            }),
+            words: Box::new(move |n| {
+                (format!("--time={}", minutes(n)), format!("TimeLimit={}", minutes(n)))
+            }),
+        }),
+        match resources.memory {
+            Some(MemoryRequest::PerNode(now)) => {
+                Some(memory(now, "--mem", "MinMemoryNode", MemoryRequest::PerNode))
+            }
+            Some(MemoryRequest::PerCpu(now)) => {
+                Some(memory(now, "--mem-per-cpu", "MinMemoryCPU", MemoryRequest::PerCpu))
+            }
+            _ => None,
+        },
+        counted(resources.cpus_per_task, "--cpus-per-task", "CPUsPerTask", |n| JobPatch {
+            cpus_per_task: Some(n),
+            ..JobPatch::default()
+        }),
+        counted(
+            resources.tasks.filter(|_| resources.least_nodes() == 1),
+            "--ntasks",
+            "NumTasks",
+            |n| JobPatch { tasks: Some(n), ..JobPatch::default() },
+        ),
+        counted(
+            resources.nodes.filter(|_| resources.tasks.is_none()).map(|nodes| nodes.min),
+            "--nodes",
+            "NumNodes",
+            |n| JobPatch { nodes: Some(NodeCount::exactly(n)), ..JobPatch::default() },
+        ),
+    ];
+    knobs.into_iter().flatten().collect()
+}
