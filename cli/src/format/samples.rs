@@ -124,6 +124,7 @@ pub fn node(name: &str, cpus: u32) -> NodeView {
         connected: true,
         down: false,
         draining: false,
+        reserved: None,
         outage: None,
         completing: false,
         jobs: 0,
@@ -148,6 +149,8 @@ pub fn partition(name: &str, nodes: &str) -> Partition {
         max_nodes: None,
         default_mem_per_cpu: None,
         allow_groups: Vec::new(),
+        priority_factor: 0,
+        grace_time: Default::default(),
         priority_tier: 1,
         preempt: Preempt::Off,
     }

@@ -69,7 +69,7 @@ impl Default for Scheduling {
             weights: Factors::default(),
             max_age: WEEK,
             half_life: WEEK,
-            reservations: 4,
+            reservations: 8,
             depth: 500,
         }
     }

@@ -100,6 +100,7 @@ fn facts(job: &Job, cause: &Cause) -> (&'static str, Vec<(&'static str, Value)>)
             ("time_limit", vec![("limit_minutes", json!(job.time_limit.minutes()))])
         }
         Cause::Deadline => ("deadline", vec![]),
+        Cause::Preempted { by } => ("preempted", vec![("by", json!(by.0))]),
         Cause::DependencyFailed => ("dependency", vec![("dependency", json!(job.dependency_text))]),
         Cause::ClientGone => ("client_gone", vec![]),
         Cause::JobEnded => ("job_ended", vec![]),

@@ -65,6 +65,14 @@ impl Core {
         })
     }
 
+    /// How many of a waiting record's tasks could start one after another, without any having ended.
+    pub(crate) fn startable_tasks(&self, job: &Job) -> u32 {
+        let room = self.progress(job).and_then(|progress| {
+            Some(progress.throttle?.saturating_sub(progress.started - progress.ended))
+        });
+        job.folded.as_ref().map_or(1, |tasks| tasks.len()).min(room.unwrap_or(u32::MAX)).max(1)
+    }
+
     /// Takes a throttled job out of the queue, where it would hold up its lane.
     pub(crate) fn park(&mut self, id: JobId) {
         self.dequeue(id);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use std::sync::Arc;
 
 use rota_common::id::JobId;
 use rota_common::job::{Job, Reason};
@@ -12,7 +11,7 @@ use rota_common::value::Span;
 use super::Outlook;
 use super::outlook::FOREVER;
 use super::plan::Plan;
-use super::queue::{Ask, Blocked, LaneId, Rank};
+use super::queue::{Ask, LaneId, Rank};
 use crate::Core;
 use crate::place::Portion;
 
@@ -39,7 +38,7 @@ impl Core {
     pub(crate) fn planned(&self, job: &Job) -> Option<Forecast> {
         let plans =
             self.asks(job).filter_map(|ask| match self.queue.finding_for(&ask, job.id)? {
-                (Blocked { plan: Some(plan), .. }, true) => Some((plan.clone(), ask)),
+                (blocked, true) => Some((blocked.plans.first()?.clone(), ask)),
                 _ => None,
             });
         plans
@@ -59,8 +58,8 @@ impl Core {
             self.book(&mut outlook, self.queue.ask(lane), blocked);
             plans.extend(
                 blocked
-                    .plan
-                    .as_ref()
+                    .plans
+                    .first()
                     .map(|plan| self.describe(head.job, self.queue.ask(lane), plan)),
             );
         }
@@ -87,7 +86,7 @@ impl Core {
         for (_, lane) in lanes.into_iter().take(HORIZON + 1) {
             let ask = self.queue.ask(lane);
             for job in self.queue.jobs(lane).take(HORIZON + 1).map(|job| &self.jobs[job]) {
-                let tasks = job.folded.as_ref().map_or(1, |tasks| tasks.len() as usize);
+                let tasks = self.startable_tasks(job);
                 line.push((self.rank(job, ask.partition), ask, tasks));
             }
         }
@@ -99,11 +98,7 @@ impl Core {
         for (job, ask, task) in turns.by_ref().take(HORIZON) {
             let Some(plan) = self.plan_with(ask, &outlook) else { continue };
             forecasts.extend((task == 0).then(|| self.describe(job, ask, &plan)));
-            self.book(
-                &mut outlook,
-                ask,
-                &Blocked { reason: Reason::Resources, plan: Some(Arc::new(plan)) },
-            );
+            self.book_nodes(&mut outlook, ask, &plan);
         }
         (forecasts, turns.next().is_none().then_some(outlook))
     }

@@ -142,17 +142,17 @@ impl Core {
         {
             (verdict, pass.disturbed) = (self.fit_now(ask, &pass.outlook), true);
         }
+        let plans_left =
+            self.config.scheduling.reservations.saturating_sub(pass.cursors[ask.partition].plans);
         let blocked = match verdict {
             Ok(portions) => return Ok(portions),
-            Err(Reason::Resources)
-                if pass.cursors[ask.partition].plans < self.config.scheduling.reservations =>
-            {
-                self.plan_lane(lane, ask, &pass.outlook)
+            Err(Reason::Resources) if plans_left > 0 => {
+                self.plan_lane(lane, rank, &pass.outlook, plans_left as usize)
             }
             Err(Reason::Resources) => Blocked::because(Reason::Priority),
             Err(reason) => Blocked::because(reason),
         };
-        pass.disturbed |= blocked.plan.is_some() || blocked.reason == Reason::Licenses;
+        pass.disturbed |= !blocked.plans.is_empty() || blocked.reason == Reason::Licenses;
         Err(blocked)
     }
 
@@ -188,7 +188,7 @@ impl Core {
     ) {
         let cursor = &mut pass.cursors[ask.partition];
         cursor.from = Bound::Excluded(rank);
-        cursor.plans += u32::from(blocked.plan.is_some());
+        cursor.plans += blocked.plans.len() as u32;
         // One user's jobs that wait for a limit must not use up everybody's turns.
         cursor.misfits += u32::from(matches!(blocked.reason, Reason::Resources | Reason::Priority));
         self.book(&mut pass.outlook, ask, &blocked);

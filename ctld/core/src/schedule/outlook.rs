@@ -8,6 +8,7 @@ use rota_common::job::{Job, JobState, Reason, Resources, Sharing};
 use rota_common::policy::Reservation;
 use rota_common::value::{License, Span, TimeLimit, Timestamp};
 
+use super::plan::Plan;
 use super::queue::{Ask, Blocked};
 use crate::Core;
 use crate::nodes::Tenant;
@@ -72,28 +73,23 @@ impl Outlook {
 impl Core {
     pub(super) fn book(&self, outlook: &mut Outlook, ask: &Ask, blocked: &Blocked) {
         // Licences are not planned in time: those that are free are kept for the first job that needs them.
-        for license in ask
-            .resources
-            .licenses
-            .iter()
-            .filter(|_| blocked.plan.is_some() || blocked.reason == Reason::Licenses)
-        {
-            *outlook.licenses.entry(license.name.clone()).or_default() += u64::from(license.count);
+        if !blocked.plans.is_empty() || blocked.reason == Reason::Licenses {
+            for license in &ask.resources.licenses {
+                *outlook.licenses.entry(license.name.clone()).or_default() +=
+                    u64::from(license.count);
+            }
         }
-        for (plan, portion) in blocked
-            .plan
-            .iter()
-            .flat_map(|plan| plan.portions.iter().map(move |portion| (plan, portion)))
-        {
+        blocked.plans.iter().for_each(|plan| self.book_nodes(outlook, ask, plan));
+    }
+
+    pub(super) fn book_nodes(&self, outlook: &mut Outlook, ask: &Ask, plan: &Plan) {
+        for portion in &plan.portions {
             let mut amount = portion.amount.clone();
             if ask.resources.sharing == Sharing::SameUser {
                 amount.cpus = self.nodes[portion.machine].hardware.cpus;
             }
-            outlook.bookings.entry(portion.machine).or_default().push(Booking {
-                start: plan.start,
-                end: self.end_of(ask, plan.start),
-                amount,
-            });
+            let booking = Booking { start: plan.start, end: self.end_of(ask, plan.start), amount };
+            outlook.bookings.entry(portion.machine).or_default().push(booking);
         }
     }
 

@@ -1,6 +1,8 @@
 //! Finding the earliest time and place for a job that does not fit now.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use rota_common::Name;
@@ -9,7 +11,7 @@ use rota_common::job::Reason;
 use rota_common::value::{HostList, Span, Timestamp};
 
 use super::Outlook;
-use super::queue::{Ask, Blocked, LaneId};
+use super::queue::{Ask, Blocked, LaneId, Rank};
 use crate::Core;
 use crate::place::Portion;
 
@@ -19,7 +21,42 @@ pub struct Plan {
 }
 
 impl Core {
-    pub(super) fn plan_lane(&self, lane: LaneId, ask: &Ask, outlook: &Outlook) -> Blocked {
+    /// Makes at most `most` plans.
+    pub(super) fn plan_lane(
+        &self,
+        lane: LaneId,
+        rank: Rank,
+        outlook: &Outlook,
+        most: usize,
+    ) -> Blocked {
+        let ask = self.queue.ask(lane);
+        let mut blocked = self.plan_first(lane, ask, outlook);
+        // With only the first planned, smaller jobs of lower priority would take all else that comes free.
+        let after = |partition| {
+            self.queue
+                .heads(partition, Bound::Excluded(rank))
+                .map(|(head, _)| head)
+                .find(|head| head.job != rank.job)
+        };
+        let Some(rival) = (0..self.partitions.all().len()).filter_map(after).min() else {
+            return blocked;
+        };
+        let jobs = self
+            .queue
+            .jobs(lane)
+            .map(|job| &self.jobs[job])
+            .take_while(|job| self.rank(job, ask.partition) < rival);
+        let turns = jobs.flat_map(|job| 0..self.startable_tasks(job)).take(most).count();
+        let mut outlook = Cow::Borrowed(outlook);
+        while let Some(last) = blocked.plans.last().filter(|_| blocked.plans.len() < turns) {
+            self.book_nodes(outlook.to_mut(), ask, last);
+            let Some(next) = self.earliest(ask, &outlook) else { break };
+            blocked.plans.push(Arc::new(next));
+        }
+        blocked
+    }
+
+    fn plan_first(&self, lane: LaneId, ask: &Ask, outlook: &Outlook) -> Blocked {
         let before = self.queue.blocked_before(lane);
         if let Some(hopeless) = before.filter(|before| {
             matches!(before.reason, Reason::ReqNodeNotAvail(_) | Reason::PartitionConfig)
@@ -28,7 +65,7 @@ impl Core {
         }
         // The search may miss a narrow gap that it found before, and a start must never move back for that.
         let promised =
-            before.and_then(|before| before.plan.as_ref()).filter(|plan| plan.start > self.now);
+            before.and_then(|before| before.plans.first()).filter(|plan| plan.start > self.now);
         let found = self.earliest(ask, outlook);
         let kept = promised
             .filter(|old| found.as_ref().is_none_or(|new| new.start > old.start))
@@ -45,7 +82,7 @@ impl Core {
         match kept.or(found) {
             Some(plan) => Blocked {
                 reason: self.reason_for_waiting(ask, &plan, outlook),
-                plan: Some(Arc::new(plan)),
+                plans: vec![Arc::new(plan)],
             },
             None => Blocked::because(self.reason_for_no_plan(ask)),
         }

@@ -44,7 +44,8 @@ pub struct Rank {
 #[derive(Clone)]
 pub struct Blocked {
     pub reason: Reason,
-    pub plan: Option<Arc<Plan>>,
+    /// For that job, and for those that follow it before another lane's turn.
+    pub plans: Vec<Arc<Plan>>,
 }
 
 struct Lane {
@@ -99,7 +100,7 @@ impl Rank {
 
 impl Blocked {
     pub fn because(reason: Reason) -> Self {
-        Self { reason, plan: None }
+        Self { reason, plans: Vec::new() }
     }
 }
 

@@ -73,7 +73,7 @@ impl Core {
             .filter(|(_, lane)| node.partitions.contains(&self.queue.ask(*lane).partition))
             .collect();
         let plans = lanes.iter().filter(|(_, lane)| {
-            self.queue.blocked(*lane).is_some_and(|blocked| blocked.plan.is_some())
+            self.queue.blocked(*lane).is_some_and(|blocked| !blocked.plans.is_empty())
         });
         for plan in plans
             .filter_map(|(head, _)| self.planned(&self.jobs[head.job]))
