@@ -1,0 +1,87 @@
+//! Arrays, dependencies and retries, also once the jobs concerned have left memory.
+
+use rota_common::id::{JobId, Token};
+use rota_common::job::{JobFilter, JobState};
+use rota_common::wire::request::{Action, Command, Reply};
+
+use crate::world::{World, minutes, request};
+
+const TWO_CPUS: &str = "node = [{ names = 'n1', cpus = 2, memory = '2G' }]";
+
+fn queue(world: &mut World) -> Vec<String> {
+    let live = world.list(JobFilter {
+        states: vec![JobState::Pending, JobState::Running],
+        ..JobFilter::default()
+    });
+    live.iter().map(|view| format!("{} {}", view.job.display_id(), view.job.state.code())).collect()
+}
+
+#[test]
+fn a_million_tasks_are_one_record_and_one_for_each_that_runs() {
+    let mut world = World::new(TWO_CPUS);
+    world.submit("array=1-1000000");
+    world.control("ann", "1_[10-999990]", Action::Cancel);
+    assert_eq!(queue(&mut world), ["1_[3-9,999991-1000000] PD", "1_1 R", "1_2 R"]);
+    assert_eq!(world.list(JobFilter::default()).len(), 4);
+}
+
+#[test]
+fn a_throttle_also_holds_tasks_that_were_singled_out() {
+    let mut world = World::new(TWO_CPUS);
+    world.submit("array=1-3%1 hold");
+    world.control("ann", "1_2", Action::Release);
+    world.control("ann", "1_3", Action::Release);
+    assert_eq!(world.status(JobId(3)), "JobArrayTaskLimit");
+    world.finish(JobId(2), 0);
+    assert_eq!(queue(&mut world), ["1_[1%1] PD", "1_3 R"]);
+}
+
+#[test]
+fn a_dependency_on_an_old_job_is_judged_by_how_it_ended() {
+    let mut world = World::new(TWO_CPUS);
+    let [good, bad] = [(); 2].map(|()| world.submit(""));
+    world.finish(good, 0);
+    world.finish(bad, 1);
+    world.pass(minutes(60));
+    assert_eq!(world.history.len(), 2);
+    let [after_good, after_bad] = ["d=afterok:1", "d=afterok:2"].map(|words| world.submit(words));
+    world.pass(minutes(60));
+    assert_eq!(
+        [after_good, after_bad].map(|job| world.status(job)),
+        ["RUNNING", "DependencyNeverSatisfied"]
+    );
+    assert!(world.try_submit("ann", "d=afterok:99").unwrap_err().contains("there is no job 99"));
+}
+
+#[test]
+fn an_array_remembers_a_failure_whose_record_has_gone() {
+    let mut world = World::new(TWO_CPUS);
+    let array = world.submit("array=1-2");
+    let merge = world.submit("d=afterok:1");
+    world.finish(JobId(2), 1);
+    world.pass(minutes(60));
+    world.finish(array, 0);
+    assert_eq!(world.status(merge), "DependencyNeverSatisfied");
+}
+
+#[test]
+fn a_delay_outlasts_the_job_that_it_counts_from() {
+    let mut world = World::new(TWO_CPUS);
+    let first = world.submit("");
+    let later = world.submit("d=after:1+30");
+    world.finish(first, 0);
+    world.pass(minutes(29));
+    assert_eq!(world.status(later), "Dependency");
+    world.pass(minutes(1));
+    assert_eq!(world.status(later), "RUNNING");
+}
+
+#[test]
+fn a_retried_submission_is_one_job() {
+    let mut world = World::new(TWO_CPUS);
+    for _ in 0..2 {
+        let reply = world.command_with(Token(7, 7), "ann", Command::Submit(Box::new(request(""))));
+        assert!(matches!(reply, Ok(Reply::Submitted { job: JobId(1), .. })));
+    }
+    assert_eq!(queue(&mut world), ["1 R"]);
+}

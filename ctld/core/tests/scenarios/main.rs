@@ -1,0 +1,10 @@
+//! The core in virtual time, with nodes that do as they are told.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod backfill;
+mod history;
+mod placement;
+mod preemption;
+mod sharing;
+mod why;
+mod world;

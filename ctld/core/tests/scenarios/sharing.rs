@@ -1,0 +1,106 @@
+//! Fair share and limits.
+
+use std::collections::BTreeMap;
+
+use rota_common::job::JobState;
+use rota_common::policy::{Account, Accounts, Terms, User};
+use rota_common::value::TimeLimit;
+
+use crate::world::{World, minutes};
+
+const CLUSTER: &str =
+    "node = [{ names = 'n1', cpus = 8, memory = '8G' }]\naccounting.enforce = true";
+
+fn add_account(all: &mut Accounts, name: &str, parent: &str, shares: u32, users: &[&str]) {
+    let members = users.iter().map(|&user| (user.into(), Terms::default())).collect();
+    let terms = Terms { shares: Some(shares), ..Terms::default() };
+    all.accounts.insert(
+        name.into(),
+        Account { parent: Some(parent.into()), terms, members, ..Account::default() },
+    );
+    all.users.extend(
+        users
+            .iter()
+            .map(|&user| (user.into(), User { default_account: name.into(), ..User::default() })),
+    );
+}
+
+/// Each user always has work. Gives the CPU minutes that each gets over two days.
+fn usage(world: &mut World, work: &[(&str, &str)]) -> BTreeMap<String, f64> {
+    for (user, words) in work {
+        world.try_submit(user, &format!("array=1-100000 {words}")).unwrap();
+    }
+    let mut usage = BTreeMap::new();
+    for _ in 0..2 * 24 * 12 {
+        for view in world.in_state(JobState::Running) {
+            *usage.entry(view.job.owner.user.to_string()).or_default() +=
+                5.0 * f64::from(view.job.shares()[0].cpus);
+        }
+        world.pass(minutes(5));
+    }
+    usage
+}
+
+fn is_near(ratio: f64, expected: f64) -> bool {
+    (ratio / expected - 1.0).abs() < 0.05
+}
+
+#[test]
+fn accounts_with_shares_of_three_to_one_get_that_whatever_their_users_and_jobs() {
+    let mut world = World::new(CLUSTER);
+    world.edit_accounts(|all| {
+        add_account(all, "big", "root", 3, &["ann"]);
+        add_account(all, "small", "root", 1, &["bob", "cyd"]);
+    });
+    let usage = usage(&mut world, &[("bob", "c=2 t=45"), ("cyd", "c=1 t=20"), ("ann", "c=1 t=30")]);
+    assert!(is_near(usage["ann"] / (usage["bob"] + usage["cyd"]), 3.0), "{usage:?}");
+    assert!(is_near(usage["bob"] / usage["cyd"], 1.0), "{usage:?}");
+}
+
+#[test]
+fn without_accounts_users_share_equally() {
+    let mut world = World::new("node = [{ names = 'n1', cpus = 8, memory = '8G' }]");
+    let usage = usage(&mut world, &[("ann", "c=1 t=60 A=anything"), ("bob", "c=2 t=15")]);
+    assert!(is_near(usage["ann"] / usage["bob"], 1.0), "{usage:?}");
+}
+
+#[test]
+fn a_limit_holds_back_its_own_jobs_and_nobody_elses() {
+    type Change = fn(&mut Accounts);
+    fn lab(all: &mut Accounts) -> &mut Terms {
+        &mut all.accounts.get_mut("faculty").unwrap().terms
+    }
+    let cases: [(Change, &str); 5] = [
+        (|all| lab(all).group.tres.extend([("cpu".into(), 4)]), "AssocGrpCpuLimit"),
+        (|all| lab(all).group.jobs = Some(1), "AssocGrpJobsLimit"),
+        (|all| lab(all).per_user.jobs = Some(1), "AssocMaxJobsLimit"),
+        (
+            |all| lab(all).per_job.wall = Some(TimeLimit::from_minutes(10)),
+            "AssocMaxWallDurationPerJobLimit",
+        ),
+        (
+            |all| {
+                all.qos
+                    .values_mut()
+                    .for_each(|qos| qos.per_user.tres.extend([("mem".into(), 3000)]))
+            },
+            "QOSMaxMemoryPerUser",
+        ),
+    ];
+    for (change, reason) in cases {
+        let mut world = World::new(CLUSTER);
+        world.edit_accounts(|all| {
+            add_account(all, "faculty", "root", 1, &[]);
+            add_account(all, "lab", "faculty", 1, &["ann"]);
+            add_account(all, "other", "root", 1, &["bob"]);
+            change(all);
+        });
+        let [first, second] =
+            ["c=2 mem=2G t=10", "c=3 mem=2G t=20"].map(|words| world.submit(words));
+        let other = world.try_submit("bob", "c=6 mem=1G").unwrap();
+        assert_eq!(
+            [first, second, other].map(|job| world.status(job)),
+            ["RUNNING", reason, "RUNNING"]
+        );
+    }
+}

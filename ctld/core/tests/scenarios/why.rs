@@ -1,0 +1,92 @@
+use proptest::prelude::*;
+use rota_common::id::JobId;
+use rota_common::job::JobState;
+use rota_common::policy::Explanation;
+use rota_common::wire::request::{Action, Query, Reply};
+
+use crate::world::{World, seeded};
+
+const CLUSTER: &str = "
+node = [{ names = 'n[1-2]', cpus = 4, memory = '4G' }, { names = 'n3', cpus = 8, memory = '16G' }]
+partition = [{ name = 'batch', nodes = 'ALL', default = true }, { name = 'big', nodes = 'n3' }]";
+
+fn why(world: &mut World, query: Query) -> Explanation {
+    let Reply::Explanation(explanation) = world.query(query) else { panic!("no explanation") };
+    *explanation
+}
+
+fn texts(explanation: &Explanation) -> Vec<&str> {
+    explanation.blockers.iter().map(|blocker| blocker.text.as_str()).collect()
+}
+
+#[test]
+fn a_job_behind_a_plan_learns_whose_it_is_and_what_would_fit() {
+    let mut world = World::new(CLUSTER);
+    world.submit("w=n3 c=2 t=120");
+    world.submit("c=8 t=60");
+    let job = world.submit("c=5 t=300");
+    let explanation = why(&mut world, Query::WhyJob(job));
+    let expected = [
+        "For the nodes of partition batch it is behind 1 job: 1 by earlier submission.",
+        "It would fit now, but could delay job 2, which starts on n3 in 2:00:00.",
+        "It needs 5 CPUs for 1 task on 1 node. In partition batch no node has room for any of it now.",
+    ];
+    assert_eq!(texts(&explanation), expected);
+    let passed: Vec<_> =
+        explanation.passed_over.iter().map(|it| format!("{}: {}", it.nodes, it.cause)).collect();
+    assert_eq!(passed, ["n3: kept for a job that is ahead", "n[1-2]: too small in CPUs"]);
+    let advice: Vec<_> = explanation.advice.iter().map(|advice| advice.text.as_str()).collect();
+    assert_eq!(
+        advice,
+        [
+            "With --cpus-per-task=4 or less it would start now on n1.",
+            "With --time=2:00:00 or less it would start now on n3."
+        ]
+    );
+    let node = why(&mut world, Query::WhyNode("n3".into()));
+    assert_eq!(
+        texts(&node)[0],
+        "Job 2 starts there in 2:00:00, so it takes only jobs that would not delay that."
+    );
+}
+
+#[test]
+fn every_blocker_is_given_and_not_only_the_first() {
+    let mut world = World::new(CLUSTER);
+    world.submit("c=8 t=60");
+    let job = world.submit("c=8 hold d=afterok:1");
+    let kinds: Vec<_> = why(&mut world, Query::WhyJob(job))
+        .blockers
+        .iter()
+        .map(|blocker| blocker.kind.to_string())
+        .collect();
+    assert_eq!(kinds, ["hold", "dependency", "resources"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn following_any_advice_starts_the_job(
+        requests in prop::collection::vec((1..4u32, 1..5u32, 1..5u32, 1..200u32), 5..14),
+        pick in any::<prop::sample::Index>(),
+    ) {
+        let build = || {
+            let mut world = World::new(CLUSTER);
+            for (at, (n, c, mem, t)) in requests.iter().enumerate() {
+                world.try_submit(["ann", "bob"][at % 2], &format!("n={n} c={c} mem={mem}G t={t}")).unwrap();
+            }
+            world
+        };
+        let waiting: Vec<JobId> = build().in_state(JobState::Pending).iter().map(|view| view.job.id).collect();
+        prop_assume!(!waiting.is_empty());
+        let job = *pick.get(&waiting);
+        let explanation = why(&mut build(), Query::WhyJob(job));
+        prop_assert!(!explanation.blockers.is_empty());
+        for advice in explanation.advice {
+            let mut world = build();
+            world.control("root", &job.to_string(), Action::Update(Box::new(advice.patch)));
+            prop_assert_eq!(world.status(job), "RUNNING", "{}", advice.text);
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! A controller, obedient nodes and a clock, behind verbs that read like a scenario.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use rota_common::Name;
+use rota_common::cluster::NodeFacts;
+use rota_common::config::Config;
+use rota_common::id::{JobId, StepKey, Token};
+use rota_common::job::*;
+use rota_common::policy::Accounts;
+use rota_common::step::Outcome;
+use rota_common::value::{Span, Timestamp};
+use rota_common::wire::node::{CallId, FromNode, Hello, ToNode};
+use rota_common::wire::request::*;
+use rota_core::{ClientId, Core, Effect, Input, LinkId, Saved};
+
+pub const START: Timestamp = Timestamp(1_800_000_000_000);
+const CLIENT: ClientId = ClientId { link: LinkId(u64::MAX), call: CallId(0) };
+
+pub struct World {
+    pub core: Core,
+    pub now: Timestamp,
+    /// Every job that has left memory.
+    pub history: Vec<Job>,
+    /// The node of each running batch script.
+    scripts: BTreeMap<JobId, (LinkId, StepKey)>,
+    tokens: u64,
+}
+
+pub fn minutes(n: u64) -> Span {
+    Span::from_seconds(n * 60)
+}
+
+pub fn user(name: &str) -> Caller {
+    let uid = if name == "root" { 0 } else { name.bytes().map(u32::from).sum() };
+    Caller {
+        owner: Arc::new(Owner { uid, gid: uid, user: name.into(), group: name.into() }),
+        groups: Vec::new(),
+    }
+}
+
+/// From words such as `n=4 c=2 mem=1G t=30`.
+pub fn request(words: &str) -> Submission {
+    let (mut job, mut resources) = (
+        Submission { payload: Some(Payload::default()), ..Submission::default() },
+        Resources::default(),
+    );
+    for (key, value) in
+        words.split_whitespace().map(|word| word.split_once('=').unwrap_or((word, "")))
+    {
+        let gres = |per| GresRequest { gres: value.parse().unwrap(), per };
+        match key {
+            "n" => resources.tasks = value.parse().ok(),
+            "c" => resources.cpus_per_task = value.parse().ok(),
+            "N" => resources.nodes = value.parse().ok().map(NodeCount::exactly),
+            "w" => resources.include = value.parse().unwrap(),
+            "C" => resources.constraint = Some(Box::new(value.parse().unwrap())),
+            "mem" => resources.memory = Some(MemoryRequest::PerNode(value.parse().unwrap())),
+            "gres" => resources.gres.push(gres(Per::Node)),
+            "gpus" => resources.gres.push(gres(Per::Job)),
+            "threads" => resources.threads_per_core = value.parse().ok(),
+            "t" => job.spec.time_limit = value.parse().ok(),
+            "p" => job.spec.partitions.push(value.into()),
+            "A" => job.spec.account = Some(value.into()),
+            "qos" => job.spec.qos = Some(value.into()),
+            "reservation" => job.spec.reservation = Some(value.into()),
+            "array" => job.array = Some(value.parse().unwrap()),
+            "d" => job.dependency = Some(value.parse().unwrap()),
+            "hold" => job.hold = true,
+            _ => panic!("unknown word {key}"),
+        }
+    }
+    job.spec.resources = Arc::new(resources);
+    job
+}
+
+impl World {
+    pub fn new(config: &str) -> Self {
+        // Nothing here sends heartbeats.
+        let config =
+            Config::parse(&format!("node_timeout = '9999d'\n{config}"), "test".as_ref()).unwrap();
+        let names: Vec<Name> = config.nodes.iter().flat_map(|group| group.names.to_vec()).collect();
+        let core = Core::restore(START, config, 0, Saved::default());
+        let mut world =
+            Self { core, now: START, history: Vec::new(), scripts: BTreeMap::new(), tokens: 0 };
+        for (link, name) in (0..).map(LinkId).zip(names) {
+            world.feed(Input::Opened {
+                link,
+                name,
+                hello: Box::new(Hello { node: Some(NodeFacts::default()), ..Hello::default() }),
+            });
+        }
+        world
+    }
+
+    fn feed(&mut self, input: Input) -> Option<Reply> {
+        self.core.handle(self.now, input);
+        self.settle()
+    }
+
+    /// Lets the core and the nodes talk until neither has more to say.
+    fn settle(&mut self) -> Option<Reply> {
+        let (mut reply, mut reports) = (None, VecDeque::new());
+        loop {
+            self.core.advance(self.now);
+            let batch = self.core.take_batch();
+            self.history.extend(batch.changes.retired);
+            for effect in batch.effects {
+                match effect {
+                    Effect::Reply { reply: it, .. } => reply = Some(it),
+                    Effect::Launch { link, launch, .. } => {
+                        self.scripts.insert(launch.job.run.job, (link, launch.key()));
+                    }
+                    Effect::Send { link, message: ToNode::Release { job, .. } } => {
+                        self.scripts.remove(&job.run.job);
+                        reports
+                            .push_back(Input::Report { link, report: FromNode::Released(job.run) });
+                    }
+                    _ => {}
+                }
+            }
+            match reports.pop_front() {
+                Some(report) => self.core.handle(self.now, report),
+                None if self.core.next_wake().is_some_and(|wake| wake <= self.now) => {}
+                None => return reply,
+            }
+        }
+    }
+
+    pub fn pass(&mut self, time: Span) {
+        let until = self.now + time;
+        while self.now < until {
+            self.now = self.core.next_wake().map_or(until, |wake| wake.min(until));
+            self.settle();
+        }
+    }
+
+    pub fn command(&mut self, who: &str, command: Command) -> Result<Reply, String> {
+        self.tokens += 1;
+        self.command_with(Token(0, self.tokens), who, command)
+    }
+
+    pub fn command_with(
+        &mut self,
+        token: Token,
+        who: &str,
+        command: Command,
+    ) -> Result<Reply, String> {
+        let wanted = self.core.forgotten(&Request::Command { token, command: command.clone() });
+        let filter = JobFilter { jobs: wanted, ..JobFilter::default() };
+        let recalled = self
+            .history
+            .iter()
+            .filter(|job| !filter.jobs.is_empty() && filter.matches(job))
+            .cloned()
+            .collect();
+        self.core.handle(self.now, Input::Recall(recalled));
+        match self
+            .feed(Input::Command { client: CLIENT, caller: user(who), token, command })
+            .unwrap()
+        {
+            Reply::Refused(refusal) => Err(refusal.message),
+            reply => Ok(reply),
+        }
+    }
+
+    pub fn try_submit(&mut self, who: &str, words: &str) -> Result<JobId, String> {
+        let Reply::Submitted { job, .. } =
+            self.command(who, Command::Submit(Box::new(request(words))))?
+        else {
+            panic!("no id")
+        };
+        Ok(job)
+    }
+
+    pub fn submit(&mut self, words: &str) -> JobId {
+        self.try_submit("ann", words).unwrap()
+    }
+
+    pub fn control(&mut self, who: &str, job: &str, action: Action) {
+        let filter =
+            Box::new(JobFilter { jobs: vec![job.parse().unwrap()], ..JobFilter::default() });
+        let Ok(Reply::Controlled(page)) =
+            self.command(who, Command::Control { filter, action, after: None })
+        else {
+            panic!("refused")
+        };
+        assert_eq!((page.items, page.unknown), (vec![], vec![]));
+    }
+
+    pub fn edit_accounts(&mut self, change: impl FnOnce(&mut Accounts)) {
+        let Reply::Accounts(mut accounts) = self.query(Query::Accounts) else {
+            panic!("no accounts")
+        };
+        change(&mut accounts);
+        self.command("root", Command::SetAccounts(accounts)).unwrap();
+    }
+
+    /// Its script exits.
+    pub fn finish(&mut self, job: JobId, code: u8) {
+        let (link, step) = self.scripts.remove(&job).unwrap();
+        let outcome = Outcome { exit: Exit::code(code), ..Outcome::default() };
+        self.core.handle(
+            self.now,
+            Input::Report { link, report: FromNode::StepEnded { step, outcome } },
+        );
+        self.feed(Input::Report { link, report: FromNode::Released(step.run) });
+    }
+
+    pub fn query(&mut self, query: Query) -> Reply {
+        self.core.query(self.now, &user("root"), query)
+    }
+
+    pub fn list(&mut self, filter: JobFilter) -> Vec<JobView> {
+        let Reply::Jobs(page) = self.query(Query::Jobs { filter: Box::new(filter), after: None })
+        else {
+            panic!("no listing")
+        };
+        page.items
+    }
+
+    pub fn in_state(&mut self, state: JobState) -> Vec<JobView> {
+        self.list(JobFilter { states: vec![state], ..JobFilter::default() })
+    }
+
+    pub fn view(&mut self, id: JobId) -> JobView {
+        self.list(JobFilter::job(id)).into_iter().find(|view| view.job.id == id).unwrap()
+    }
+
+    /// The state, or for a waiting job its reason.
+    pub fn status(&mut self, id: JobId) -> String {
+        let JobView { job, reason, .. } = self.view(id);
+        if job.state == JobState::Pending { reason.to_string() } else { job.state.to_string() }
+    }
+
+    /// `n[1-2] 4,2`
+    pub fn placement(&mut self, id: JobId) -> String {
+        let layout = Layout::of(self.view(id).job.shares());
+        format!("{} {}", layout.nodes, layout.cpus)
+    }
+}
+
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
