@@ -5,14 +5,13 @@ use std::io::{self, BufRead, Write};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
-use rota_common::Name;
 use rota_common::id::{JobRef, StepId};
 use rota_common::job::{Job, JobFilter, JobState};
 use rota_common::text::printable;
 use rota_common::value::{HostList, split_list};
 use rota_common::wire::request::{Action, RefusalKind, SignalTarget};
 
-use super::query::selection;
+use super::query::selection::{self, names};
 use crate::client::Client;
 use crate::getopt::Takes;
 use crate::usage::{Opt, Usage, set};
@@ -80,11 +79,6 @@ const USAGE: Usage<Settings> = Usage {
   scancel --me --state=PENDING
   scancel --batch --signal=USR1 12",
 };
-
-/// An empty name stays in the list and matches nothing. An empty list would match every job.
-fn names(list: &str) -> Vec<Name> {
-    list.split(',').map(Name::new).collect()
-}
 
 fn nodes(text: &str) -> Result<HostList> {
     let nodes = super::operand::host_list(text)?;
