@@ -34,7 +34,7 @@ pub struct Cell {
     next_check: Instant,
     out_of_memory: bool,
     /// Keeps other daemons from sweeping the tree away while this node's daemon is down.
-    _lock: Option<File>,
+    _locks: Vec<File>,
 }
 
 impl Cell {
@@ -42,9 +42,9 @@ impl Cell {
     /// An error is the node's fault, and should drain it.
     pub fn create(plan: Plan) -> io::Result<Self> {
         prctl::set_child_subreaper(true)?;
-        let (lock, entrances) = match &plan.tree {
-            Some(tree) => (Some(tree.main().share()?), tree.build(&plan)?),
-            None => (None, Vec::new()),
+        let (locks, entrances) = match &plan.tree {
+            Some(tree) => (tree.lock_for(&plan)?, tree.build(&plan)?),
+            None => Default::default(),
         };
         let (name, now) = (Tree::step_name(plan.key), Instant::now());
         plan.scratch.iter().try_for_each(Scratch::make)?;
@@ -57,7 +57,7 @@ impl Cell {
             created: now,
             next_check: now + FIRST_CHECK,
             out_of_memory: false,
-            _lock: lock,
+            _locks: locks,
         })
     }
 

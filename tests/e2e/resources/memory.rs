@@ -82,8 +82,13 @@ fn cpu_time_counts_orphans_and_shows_while_the_job_runs() {
     let burn = "perl -e '1 while (times)[0] + (times)[1] < 1.2; open F, q(>burnt)'";
     let (job, _) = linger(&cluster, "", &format!("(setsid {burn} &)"));
     wait_for("the CPU time to be used", || cluster.path("burnt").exists());
-    assert_has(&cluster.ok(&format!("sstat -n -P -j {job}.batch -o AveCPU")), "00:01");
+    let shows_the_time = |script: String| {
+        let shown = cluster.ok(&script);
+        let seconds = shown.rsplit(':').next().and_then(|seconds| seconds.parse::<f64>().ok());
+        assert!(seconds.is_some_and(|seconds| seconds >= 1.0), "`{script}` printed `{shown}`");
+    };
+    shows_the_time(format!("sstat -n -P -j {job}.batch -o AveCPU"));
     cluster.ok(&format!("scancel {job}"));
     cluster.await_state(job, "CANCELLED");
-    assert_has(&cluster.ok(&format!("seff {job}")), "CPU Utilized: 00:00:01");
+    shows_the_time(format!("seff {job} | grep 'CPU Utilized'"));
 }

@@ -1,5 +1,6 @@
 //! Making a step's cgroups and setting their limits.
 
+use std::fs::File;
 use std::io;
 
 use super::group::unless_missing;
@@ -10,6 +11,14 @@ use crate::confine::plan::{CpuTime, Limits, Plan};
 const PERIOD: u64 = 100_000;
 
 impl Tree {
+    /// Marks the hierarchies that the step needs as in use.
+    pub fn lock_for(&self, plan: &Plan) -> io::Result<Vec<File>> {
+        let needed =
+            Controller::ALL.into_iter().filter(|&c| plan.job.needs(c) || plan.step.needs(c));
+        let others = needed.filter_map(|c| self.top(c)).filter(|&top| top != self.main());
+        std::iter::once(self.main()).chain(others).map(Group::share).collect()
+    }
+
     /// Gives the cgroups that the step's processes must enter. Steps of one job may run this at the
     /// same time, so each writes the job's limits before it relies on them.
     pub fn build(&self, plan: &Plan) -> io::Result<Vec<Group>> {

@@ -134,9 +134,9 @@ impl Tree {
                 else {
                     continue;
                 };
-                // Supervisors lock only the main hierarchy, so elsewhere processes may have an owner.
+                // Only the main hierarchy is locked by every supervisor.
                 if top == self.main() {
-                    drop(self.destroy(name, Instant::now() + Duration::from_millis(200)));
+                    drop(self.destroy(name, Instant::now() + Duration::from_secs(10)));
                 } else if stale.all_processes().is_empty() {
                     drop(stale.remove());
                 }
