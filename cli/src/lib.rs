@@ -4,6 +4,7 @@ pub mod client;
 pub mod format;
 pub mod getopt;
 pub mod own;
+pub mod pbs;
 pub mod report;
 pub mod script;
 pub mod signal;
@@ -21,7 +22,7 @@ pub type Main = fn(Vec<OsString>) -> anyhow::Result<u8>;
 
 /// The names that the binary answers to, besides `rota`.
 pub fn commands() -> impl Iterator<Item = &'static (&'static str, Main)> {
-    slurm::COMMANDS.iter()
+    slurm::COMMANDS.iter().chain(pbs::COMMANDS)
 }
 
 /// Property tests try the same cases on every run.

@@ -127,9 +127,18 @@ impl<S> Entry for Opt<S> {
 impl<S> Usage<S> {
     /// None if it has answered `--help`, `--usage` or `--version`, and the command is done.
     pub fn parse(&self, settings: &mut S, arguments: Vec<OsString>) -> Result<Option<Parsed>> {
-        self.parse_with(settings, getopt::words(arguments), |variable| {
-            std::env::var_os(variable).map(|value| value.into_vec().into())
-        })
+        let variable = |name: &str| std::env::var_os(name).map(|value| value.into_vec().into());
+        self.parse_with(settings, getopt::words(arguments), variable, report::warning)
+    }
+
+    /// The same without input variables, and with the warnings left to the caller.
+    pub fn parse_words(
+        &self,
+        settings: &mut S,
+        words: Vec<Bytes>,
+        warn: impl FnMut(String),
+    ) -> Result<Option<Parsed>> {
+        self.parse_with(settings, words, |_| None, warn)
     }
 
     fn parse_with(
@@ -137,6 +146,7 @@ impl<S> Usage<S> {
         settings: &mut S,
         words: Vec<Bytes>,
         variable: impl Fn(&str) -> Option<Bytes>,
+        mut warn: impl FnMut(String),
     ) -> Result<Option<Parsed>> {
         let standard = self.standard_options();
         let mut parser = Parser::new(self.options.iter().chain(&standard), words);
@@ -172,7 +182,7 @@ impl<S> Usage<S> {
             let value = value.to_str().map_err(|_| anyhow!("{source}: {value:?} is not UTF-8"))?;
             match option.effect {
                 Effect::Apply(apply) => apply(settings, value).context(source)?,
-                Effect::Warn => report::warning(format!("{source} has no effect: {}", option.help)),
+                Effect::Warn => warn(format!("{source} has no effect: {}", option.help)),
                 Effect::Refuse => bail!("{source} is not supported: {}", option.help),
                 Effect::Clusters => parsed.clusters = Some(value.to_owned()),
                 Effect::Help | Effect::Synopsis | Effect::Version => {}
@@ -288,7 +298,7 @@ mod tests {
 
     fn parse(line: &str, variable: &str) -> Result<Vec<u32>, String> {
         let (mut numbers, words) = (Vec::new(), line.split(' ').map(Bytes::from).collect());
-        let parsed = USAGE.parse_with(&mut numbers, words, |_| Some(variable.into()));
+        let parsed = USAGE.parse_with(&mut numbers, words, |_| Some(variable.into()), drop);
         parsed.map(|_| numbers).map_err(|error| format!("{error:#}"))
     }
 

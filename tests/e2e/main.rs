@@ -11,6 +11,7 @@ mod leftovers;
 mod local;
 mod mail;
 mod mpi;
+mod pbs;
 mod placement;
 mod queries;
 mod resources;

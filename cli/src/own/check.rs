@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use rota_common::environment::Environment;
 use rota_common::text::printable;
 
+use crate::pbs::{self, Reader, Reading};
 use crate::report;
 use crate::script::Script;
 use crate::slurm::options::{CommandLine, Options, Tool};
@@ -69,8 +70,20 @@ fn read(path: &Path) -> Result<Script> {
 fn examine(script: &Script) -> Verdict {
     let mut options = Options::new(Tool::Sbatch);
     options.syntax_only = true;
-    let mut errors = directives::apply(script, &mut options);
-    errors.extend(options.finish(CommandLine::default(), &Environment::default()).err());
+    let for_qsub = pbs::read_directives(script, Reader::Qsub);
+    let errors = match for_qsub.filter(|_| !directives::has_own(script)) {
+        Some(Reading { submission, warnings, errors, .. }) => {
+            (options.submission, options.warnings) = (submission, warnings);
+            options.warnings.extend(script.directives(directives::PREFIX).warnings);
+            errors
+        }
+        None => {
+            let (line, environment) = (CommandLine::default(), Environment::default());
+            let mut errors = directives::apply(script, &mut options, &line, &environment);
+            errors.extend(options.finish(line, &environment).err());
+            errors.into_iter().map(|error| error.message).collect()
+        }
+    };
     let mut request = Vec::new();
     if errors.is_empty() {
         let runnable = script.runnable();
@@ -80,11 +93,7 @@ fn examine(script: &Script) -> Verdict {
         request.extend(summary(&options.submission));
         request.extend(options.value("export").map(|list| ("variables", list.to_string())));
     }
-    Verdict {
-        request,
-        warnings: options.warnings,
-        errors: errors.into_iter().map(|error| error.message).collect(),
-    }
+    Verdict { request, warnings: options.warnings, errors }
 }
 
 #[cfg(test)]

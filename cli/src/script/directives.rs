@@ -28,7 +28,8 @@ impl Script {
         let mut directives = Directives::default();
         // One indented directive among others is how some people turn it off, since Slurm skips it.
         let some_at_margin = self.header().any(|(_, line)| after_prefix(line, prefix).is_some());
-        let skip_indented = some_at_margin && self.0.starts_with(b"#!");
+        // PBS reads it.
+        let skip_indented = prefix == "#SBATCH" && some_at_margin && self.0.starts_with(b"#!");
         for (number, line) in self.header() {
             let text = unindented(line);
             match after_prefix(text, prefix) {

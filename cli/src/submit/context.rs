@@ -96,6 +96,10 @@ const LIMITS: [(&str, Resource); 10] = [
     ("STACK", Resource::RLIMIT_STACK),
 ];
 
+impl Limits {
+    pub const NONE: Self = Self(Vec::new());
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self(LIMITS.map(|(_, resource)| resource).into())
@@ -117,7 +121,7 @@ impl FromStr for Limits {
         };
         match list.to_ascii_uppercase().as_str() {
             "" | "ALL" => Ok(Self::default()),
-            "NONE" => Ok(Self(Vec::new())),
+            "NONE" => Ok(Self::NONE),
             list => list.split(',').map(one).collect::<Result<_, _>>().map(Self),
         }
     }

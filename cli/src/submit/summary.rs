@@ -52,6 +52,7 @@ impl Lines {
         );
         self.add("tasks", resources.tasks);
         self.add("tasks per node", resources.tasks_per_node);
+        self.add("tasks per chunk", resources.tasks_together);
         self.add("tasks per socket", resources.tasks_per_socket);
         self.add("tasks per core", resources.tasks_per_core);
         self.add("tasks per GPU", resources.tasks_per_gpu);

@@ -57,6 +57,7 @@ pub struct Config {
     /// Whether all nodes run on one host, and divide its CPUs.
     pub shared_host: bool,
     pub mail_program: PathBuf,
+    pub pbs_dialect: PbsDialect,
     pub hooks: Hooks,
     pub scheduling: Scheduling,
     pub accounting: Accounting,
@@ -72,6 +73,15 @@ pub struct Config {
 pub struct Accounting {
     /// Users need an account, may use only what it grants, and are held to its limits.
     pub enforce: bool,
+}
+
+/// Whose manual PBS's commands follow where PBS Pro's and Torque's clash.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PbsDialect {
+    #[default]
+    Pro,
+    Torque,
 }
 
 /// Programs that a node runs as its daemon's user. A failure drains the node.
@@ -127,6 +137,7 @@ impl Default for Config {
             scratch_dir: None,
             shared_host: false,
             mail_program: "/usr/sbin/sendmail".into(),
+            pbs_dialect: PbsDialect::default(),
             hooks: Hooks::default(),
             scheduling: Scheduling::default(),
             accounting: Accounting::default(),

@@ -42,6 +42,7 @@ impl Environment {
     /// Takes out what a surrounding job put in, so that a job submitted from it starts afresh.
     pub fn forget_job(&mut self) {
         self.forget_thread_counts();
+        self.forget_pbs_job();
         if !self.has("SLURM_JOB_ID") && !self.has("SLURM_JOBID") {
             return;
         }

@@ -5,6 +5,7 @@
 
 mod gpus;
 mod job;
+mod pbs;
 mod step;
 #[cfg(test)]
 mod tests;

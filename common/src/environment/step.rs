@@ -30,9 +30,16 @@ impl Environment {
             self.add_job(&launch.job);
             self.set("ENVIRONMENT", "BATCH");
             self.set("HOSTNAME", node);
+        } else if launch.job.is_pbs_shell(launch.step) {
+            self.add_job(&launch.job);
         } else {
             self.add_identity(&launch.job);
             self.add_shape(launch);
+        }
+        if let Some(pbs) = &launch.job.spec.pbs
+            && launch.job.is_pbs_shell(launch.step)
+        {
+            self.add_pbs_job(&launch.job, pbs);
         }
         let job_share = &launch.job_share;
         if launch.job.spec.resources.memory.is_none() && !MEMORY.iter().any(|name| self.has(name)) {
@@ -57,6 +64,10 @@ impl Environment {
     pub fn add_task(&mut self, here: &OnNode<'_>, local: usize) {
         self.set("SLURM_PROCID", here.ranks.get(local).unwrap_or(&0));
         self.set("SLURM_LOCALID", local);
+        let Launch { job, share, .. } = here.launch;
+        if job.spec.pbs.is_some() {
+            self.add_pbs_task(job, &share.node, *here.ranks.get(local).unwrap_or(&0));
+        }
         self.bind_gpus(here, local);
     }
 

@@ -4,6 +4,7 @@ mod allocation;
 mod filter;
 mod patch;
 mod pattern;
+mod pbs;
 mod record;
 mod resources;
 mod spec;
@@ -13,6 +14,7 @@ pub use allocation::{Allocation, GresShare, Layout, Share};
 pub use filter::JobFilter;
 pub use patch::{JobPatch, TimeChange};
 pub use pattern::{FilePattern, PatternValues};
+pub use pbs::{PbsRequest, pbs_id};
 pub use record::{ArrayMember, ArrayProgress, End, Job, JobView, Owner, Preemption, Run};
 pub use resources::{GresRequest, MemoryRequest, NodeCount, Per, Resources, Sharing};
 pub use spec::{

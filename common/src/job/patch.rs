@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FilePattern, GresRequest, MailEvent, MemoryRequest, NodeCount, Sharing};
+use super::{
+    FilePattern, GresRequest, MailEvent, MemoryRequest, NodeCount, PbsRequest, Resources, Sharing,
+};
 use crate::value::{Constraint, Dependency, HostList, License, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
@@ -38,6 +40,9 @@ pub struct JobPatch {
     pub input: Option<FilePattern>,
     pub output: Option<FilePattern>,
     pub error: Option<FilePattern>,
+    pub pbs: Option<Box<PbsRequest>>,
+    /// All of them anew, before the changes below.
+    pub resources: Option<Box<Resources>>,
     pub tasks: Option<u32>,
     pub nodes: Option<NodeCount>,
     /// The job's total, which sets its number of tasks.

@@ -12,6 +12,8 @@ pub struct Resources {
     pub nodes: Option<NodeCount>,
     /// Exact without `tasks`, and a ceiling with it.
     pub tasks_per_node: Option<u32>,
+    /// With `tasks`: so many at a time must share a node, as the processes of a PBS chunk do.
+    pub tasks_together: Option<u32>,
     pub cpus_per_task: Option<u32>,
     pub min_cpus_per_node: Option<u32>,
     pub memory: Option<MemoryRequest>,

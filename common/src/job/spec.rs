@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FilePattern, Resources};
+use super::{FilePattern, PbsRequest, Resources};
 use crate::value::{Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
@@ -46,6 +46,7 @@ pub struct JobSpec {
     pub submit_line: Bytes,
     /// The script's path, or the program that `srun` or `salloc` runs.
     pub command: Option<Bytes>,
+    pub pbs: Option<Box<PbsRequest>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

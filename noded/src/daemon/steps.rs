@@ -163,6 +163,9 @@ impl Node {
         if key.step == StepId::Batch {
             remove(&self.spool.paths.script(key.run));
         }
+        if matches!(key.step, StepId::Batch | StepId::Numbered(0)) {
+            remove(&self.spool.paths.node_file(key.run));
+        }
         outcome
     }
 

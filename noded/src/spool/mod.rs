@@ -8,6 +8,7 @@
 //! | `steps/JOB.ATTEMPT.STEP.sock` | where a supervisor that has lost its daemon waits for the next |
 //! | `runs/JOB.ATTEMPT` | a hard link to the record of the run's first step, until the run is released |
 //! | `scripts/jobJOB.ATTEMPT` | a batch script, which only its owner can read |
+//! | `scripts/nodesJOB.ATTEMPT` | a PBS job's `$PBS_NODEFILE`, likewise |
 //!
 //! Nothing is synced. What a crash of the host loses, its jobs have lost too, and the new
 //! incarnation tells the controller so.
@@ -78,6 +79,10 @@ impl Paths {
 
     pub fn script(&self, run: RunId) -> PathBuf {
         self.0.join(format!("scripts/job{}.{}", run.job, run.attempt))
+    }
+
+    pub fn node_file(&self, run: RunId) -> PathBuf {
+        self.0.join(format!("scripts/nodes{}.{}", run.job, run.attempt))
     }
 }
 

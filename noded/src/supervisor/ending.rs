@@ -170,6 +170,9 @@ impl Supervisor {
         if key.step == StepId::Batch {
             let _ = fs::remove_file(spool.script(key.run));
         }
+        if self.assignment.launch.job.is_pbs_shell(key.step) {
+            let _ = fs::remove_file(spool.node_file(key.run));
+        }
         report(&mut self.record, &mut self.daemon, &spool.step(key), self.outcome);
         self.cell.remove();
     }

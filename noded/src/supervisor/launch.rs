@@ -36,7 +36,7 @@ impl Supervisor {
         let Some(payload) = self.assignment.launch.payload.take() else { return };
         let job = &self.assignment.launch.job;
         let path = self.assignment.spool.script(job.run);
-        if let Err(error) = write_script(&path, &payload.script, &job.owner) {
+        if let Err(error) = write_for(&job.owner, &path, &payload.script, 0o500) {
             return self.blame_node(format!("cannot write {}: {error}", path.display()));
         }
         let streams = &job.spec.streams;
@@ -53,6 +53,17 @@ impl Supervisor {
             append: streams.append.unwrap_or(job.run.attempt > 0),
             ..Start::default()
         }));
+    }
+
+    pub(super) fn write_node_file(&mut self) {
+        let Launch { job, step, .. } = &*self.assignment.launch;
+        if !job.is_pbs_shell(*step) {
+            return;
+        }
+        let path = self.assignment.spool.node_file(job.run);
+        if let Err(error) = write_for(&job.owner, &path, job.node_file().as_bytes(), 0o400) {
+            self.blame_node(format!("cannot write {}: {error}", path.display()));
+        }
     }
 
     pub(super) fn begin_if_ready(&mut self) {
@@ -201,8 +212,8 @@ impl Supervisor {
     }
 }
 
-fn write_script(path: &Path, script: &[u8], owner: &Owner) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o500).open(path)?;
-    file.write_all(script)?;
+fn write_for(owner: &Owner, path: &Path, text: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
+    file.write_all(text)?;
     fchown(&file, Some(owner.uid), None)
 }

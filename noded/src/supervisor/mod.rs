@@ -163,6 +163,7 @@ impl Supervisor {
     }
 
     fn run(mut self) {
+        self.write_node_file();
         self.take_script();
         loop {
             self.advance();

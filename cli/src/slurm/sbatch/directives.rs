@@ -1,5 +1,8 @@
-//! `#SBATCH` lines, as options.
+//! `#SBATCH` and `#PBS` lines, as options.
 
+use rota_common::environment::Environment;
+
+use crate::pbs::{self, Reader, Reading};
 use crate::report::Fatal;
 use crate::script::{Directive, Script, dash_hint};
 use crate::slurm::options::{
@@ -9,7 +12,43 @@ use crate::slurm::options::{
 pub const PREFIX: &str = "#SBATCH";
 
 /// Applies every directive that can be read, and returns what is wrong with the others.
-pub fn apply(script: &Script, options: &mut Options) -> Vec<Fatal> {
+/// `#PBS` lines come first, and so yield to `#SBATCH` lines.
+pub fn apply(
+    script: &Script,
+    options: &mut Options,
+    line: &CommandLine,
+    environment: &Environment,
+) -> Vec<Fatal> {
+    let reading = pbs::read_directives(script, Reader::Sbatch);
+    let Some(Reading { submission, variables, warnings, errors }) =
+        reading.filter(|_| !ignores_pbs(script, line, environment))
+    else {
+        return apply_own(script, options);
+    };
+    (options.submission, options.export) = (submission, variables);
+    options.warnings.extend(warnings);
+    // A script for both systems may tell by PBS's variables which one it is under.
+    options.submission.spec.pbs.take_if(|_| has_own(script));
+    let errors = errors.iter().map(|error| request_error(format!("{error} (or use --ignore-pbs)")));
+    errors.chain(apply_own(script, options)).collect()
+}
+
+pub fn has_own(script: &Script) -> bool {
+    let directives = script.directives(PREFIX);
+    !directives.found.is_empty() || !directives.errors.is_empty()
+}
+
+/// Any source of options may say so. What is wrong with them is reported later.
+fn ignores_pbs(script: &Script, line: &CommandLine, environment: &Environment) -> bool {
+    let mut trial = Options::new(Tool::Sbatch);
+    trial.syntax_only = true;
+    apply_own(script, &mut trial);
+    let line = CommandLine { settings: line.settings.clone(), operands: Vec::new() };
+    let _ = trial.finish(line, environment);
+    trial.batch.ignore_pbs
+}
+
+fn apply_own(script: &Script, options: &mut Options) -> Vec<Fatal> {
     let directives = script.directives(PREFIX);
     options.warnings.extend(directives.warnings);
     let mut errors: Vec<_> = directives.errors.into_iter().map(request_error).collect();

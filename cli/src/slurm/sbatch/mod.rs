@@ -36,7 +36,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     };
     let mut options = Options::new(Tool::Sbatch);
     if let Some(script) = &script {
-        let mut errors = directives::apply(script, &mut options).into_iter();
+        let mut errors = directives::apply(script, &mut options, &line, &environment).into_iter();
         if let Some(last) = errors.next_back() {
             errors.take(10).for_each(report::error);
             bail!(last);

@@ -151,6 +151,8 @@ pub fn change_waiting(spec: &mut JobSpec, patch: &JobPatch) {
     set_some(&mut spec.streams.input, &patch.input);
     set_some(&mut spec.streams.output, &patch.output);
     set_some(&mut spec.streams.error, &patch.error);
+    set_some(&mut spec.pbs, &patch.pbs);
+    set(&mut spec.resources, &patch.resources.clone().map(Arc::from));
     change_resources(Arc::make_mut(&mut spec.resources), patch);
 }
 

@@ -14,7 +14,7 @@ pub struct Demand<'a> {
     /// A ceiling if `tasks` is set.
     pub tasks_per_node: u32,
     pub cpus_per_task: u32,
-    /// So many tasks share a GPU, and are placed as one.
+    /// So many tasks share a GPU or a PBS chunk, and are placed as one.
     pub bundle: u32,
     pub min_nodes: u32,
     pub max_nodes: u32,
@@ -57,13 +57,14 @@ pub struct Offer {
 impl<'a> Demand<'a> {
     pub fn new(resources: &'a Resources) -> Self {
         let exclusive = resources.sharing == Sharing::Nobody;
+        let together = resources.tasks.and(resources.tasks_together).unwrap_or(1).max(1);
         let mut demand = Self {
             resources,
             constraint: resources.constraint.as_deref(),
-            tasks: resources.tasks,
-            tasks_per_node: resources.tasks_per_node.unwrap_or(0),
+            tasks: resources.tasks.map(|tasks| tasks.div_ceil(together)),
+            tasks_per_node: resources.tasks_per_node.unwrap_or(0).div_ceil(together),
             cpus_per_task: resources.cpus_per_task.unwrap_or(1),
-            bundle: 1,
+            bundle: together,
             min_nodes: resources.least_nodes(),
             max_nodes: resources.nodes.map_or(u32::MAX, |nodes| nodes.max),
             width: if resources.spread || resources.nodes.is_some() {

@@ -45,6 +45,10 @@ impl Child<'_> {
         }
         self.assignment.site.add_to(&mut environment);
         self.cell.amend(&mut environment, local);
+        if here.launch.job.is_pbs_shell(here.launch.step) {
+            let node_file = self.assignment.spool.node_file(here.launch.job.run);
+            environment.add_pbs_paths(node_file.as_os_str().as_encoded_bytes());
+        }
         environment
     }
 
