@@ -71,6 +71,10 @@ impl BlobId {
         hash.update(content);
         let mut bytes = [0; 16];
         bytes.copy_from_slice(&hash.finish().as_ref()[..16]);
+        Self::from_bytes(bytes)
+    }
+
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
         let (high, low) = halves(bytes);
         Self(high, low)
     }

@@ -2,7 +2,9 @@
 -- repeat what is needed to find a row. Times are milliseconds since the Unix epoch.
 
 CREATE TABLE identity (
-    database BLOB NOT NULL
+    database BLOB NOT NULL,
+    -- Ids up to this are taken, even if their jobs are gone.
+    last_job INTEGER NOT NULL
 ) STRICT;
 
 -- The latest attempt of every job. It is `live` while the controller holds it in memory, and gets
@@ -15,12 +17,14 @@ CREATE TABLE jobs (
     name TEXT NOT NULL,
     state TEXT NOT NULL,
     ended INTEGER,
+    script BLOB,
     record BLOB NOT NULL
 ) STRICT;
 
 -- Partial, so that a job's start and end touch none of them.
 CREATE INDEX live_jobs ON jobs (id) WHERE live;
 CREATE INDEX retired_jobs ON jobs (ended) WHERE NOT live;
+CREATE INDEX retired_scripts ON jobs (script) WHERE NOT live;
 CREATE INDEX array_tasks ON jobs (array_id) WHERE array_id IS NOT NULL;
 
 CREATE TABLE earlier_attempts (

@@ -1,7 +1,7 @@
 //! The one task that owns the state. What arrives during a commit joins the next, so load makes
 //! commits larger and not more numerous.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,7 @@ use crate::history;
 use crate::links::{Event, Outbox};
 use crate::mail::Mailer;
 use crate::payloads::Payloads;
+use crate::rotation::Rotation;
 use crate::store::Store;
 
 /// The most events in one commit.
@@ -31,22 +32,34 @@ const QUERY_TURN: Duration = Duration::from_millis(1);
 /// Timers are in wall time, which may be set forward while the driver sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
+const PURGE_PAUSE: Duration = Duration::from_millis(100);
+
 pub struct Driver {
     core: Core,
     store: Store,
     config_path: PathBuf,
     links: HashMap<LinkId, Outbox>,
     /// They wait for a moment when all that is in memory is on disk.
-    queries: VecDeque<(ClientId, Caller, Query)>,
+    queries: Rotation<(ClientId, Caller, Query)>,
     payloads: Payloads,
     mailer: Mailer,
+    next_purge: Instant,
 }
 
 impl Driver {
     pub async fn start(mut store: Store, config: Config, config_path: PathBuf) -> Result<Self> {
         let core = load(&mut store, config).await?;
         let (links, queries, payloads) = Default::default();
-        Ok(Self { core, store, config_path, links, queries, payloads, mailer: Mailer::start() })
+        Ok(Self {
+            core,
+            store,
+            config_path,
+            links,
+            queries,
+            payloads,
+            mailer: Mailer::start(),
+            next_purge: Instant::now(),
+        })
     }
 
     pub async fn run(mut self, mut inbox: Receiver<Event>) -> Result<()> {
@@ -59,6 +72,10 @@ impl Driver {
             }
             let wake =
                 self.core.next_wake().map_or(LONGEST_SLEEP, |at| (at - Timestamp::now()).into());
+            let wake = match self.core.config().history_age {
+                Some(_) => wake.min(self.next_purge.saturating_duration_since(Instant::now())),
+                None => wake,
+            };
             let busy = wake.is_zero() || !self.queries.is_empty();
             tokio::select! {
                 biased;
@@ -90,10 +107,24 @@ impl Driver {
         }
         let began = Instant::now();
         while began.elapsed() < QUERY_TURN
-            && let Some((client, caller, query)) = self.queries.pop_front()
+            && let Some((client, caller, query)) = self.queries.pop()
         {
             self.answer(client, &caller, query).await?;
         }
+        self.purge().await
+    }
+
+    /// A backlog is worked off in slices, with pauses that leave most of the time to scheduling.
+    async fn purge(&mut self) -> Result<()> {
+        let Some(age) =
+            self.core.config().history_age.filter(|_| Instant::now() >= self.next_purge)
+        else {
+            return Ok(());
+        };
+        let before = Timestamp(Timestamp::now().0.saturating_sub_unsigned(age.0));
+        let more = self.store.purge(before, |script| self.core.uses_script(script)).await?;
+        self.next_purge = Instant::now()
+            + if more { PURGE_PAUSE } else { LONGEST_SLEEP.min(age.into()).max(PURGE_PAUSE) };
         Ok(())
     }
 
@@ -101,7 +132,7 @@ impl Driver {
     async fn recover(&mut self, failure: &anyhow::Error) -> Result<()> {
         error!("{failure:#}; loading the state again");
         self.links.clear();
-        self.queries.clear();
+        self.queries = Rotation::default();
         sleep(Duration::from_secs(1)).await;
         self.core = load(&mut self.store, self.core.config().clone()).await?;
         Ok(())
@@ -149,7 +180,7 @@ impl Driver {
         }
         let input = match request {
             Request::Query(query) => {
-                self.queries.push_back((client, caller, query));
+                self.queries.push(caller.owner.uid, (client, caller, query));
                 return Ok(());
             }
             Request::Command { command: Command::Reconfigure, .. } => {

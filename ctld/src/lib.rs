@@ -5,10 +5,11 @@ mod history;
 mod links;
 mod mail;
 mod payloads;
+mod rotation;
 mod store;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -29,8 +30,7 @@ const BACKLOG: usize = 4096;
 /// Serves until SIGTERM or SIGINT. Jobs go on without it.
 pub fn run(options: Options) -> Result<()> {
     let config = Config::load(&options.config)?;
-    let endpoint =
-        Endpoint::new(Key::load(&config.key_file)?, Role::Controller, config.cluster.clone())?;
+    let endpoint = Endpoint::new(Key::all(&config)?, Role::Controller, config.cluster.clone())?;
     // A descriptor for each node.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most, most)?;
@@ -45,6 +45,12 @@ pub fn run(options: Options) -> Result<()> {
         tokio::spawn(links::accept(tokio::net::TcpListener::from_std(listener)?, endpoint, events));
         driver.run(inbox).await
     })
+}
+
+/// Copies the database, whether or not a controller is using it. Gives the number of jobs.
+pub fn backup(state_dir: &Path, target: &Path) -> Result<u64> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Ok(runtime.block_on(store::backup(state_dir, target))?.unsigned_abs())
 }
 
 fn listen(config: &Config) -> Result<TcpListener> {

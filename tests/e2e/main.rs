@@ -3,6 +3,7 @@
 mod admission;
 mod conformance;
 mod control;
+mod data;
 mod examples;
 mod faults;
 mod hooks;

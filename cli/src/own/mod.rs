@@ -1,5 +1,6 @@
 //! Rota's own commands.
 
+mod backup;
 mod check;
 mod ctld;
 mod daemon;
@@ -25,6 +26,7 @@ enum Command {
     Local(local::Arguments),
     Ctld(ctld::Arguments),
     Noded(noded::Arguments),
+    Backup(backup::Arguments),
     Keygen(keygen::Arguments),
     Link(link::Arguments),
     Why(why::Arguments),
@@ -37,6 +39,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Local(arguments) => return local::run(arguments),
         Command::Ctld(arguments) => ctld::run(arguments)?,
         Command::Noded(arguments) => noded::run(arguments)?,
+        Command::Backup(arguments) => backup::run(arguments)?,
         Command::Keygen(arguments) => keygen::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
         Command::Why(arguments) => why::run(arguments)?,

@@ -28,6 +28,8 @@ pub struct Config {
     /// `host` or `host:port`.
     pub controller: String,
     pub key_file: PathBuf,
+    /// Also accepted, while the key is being replaced.
+    pub old_key_file: Option<PathBuf>,
     /// The controller's database.
     pub state_dir: PathBuf,
     /// A node's record of its jobs.
@@ -46,6 +48,10 @@ pub struct Config {
     pub node_timeout: Span,
     /// How long an ended job stays in `squeue` and can be requeued.
     pub min_job_age: Span,
+    /// How long an ended job stays in the history. Default: for good.
+    pub history_age: Option<Span>,
+    /// Of jobs that have not ended. The waiting tasks of an array count as one.
+    pub max_jobs_per_user: u32,
     /// An array's indices must be below this.
     pub max_array_size: u32,
     /// Whether to set `OMP_NUM_THREADS` and `PYTHON_CPU_COUNT`.
@@ -122,6 +128,7 @@ impl Default for Config {
         Self {
             controller: "localhost".into(),
             key_file: "/etc/rota/rota.key".into(),
+            old_key_file: None,
             state_dir: "/var/lib/rota".into(),
             spool_dir: "/var/spool/rota".into(),
             socket: SOCKET.into(),
@@ -131,6 +138,8 @@ impl Default for Config {
             kill_wait: Span::from_seconds(30),
             node_timeout: Span::from_seconds(60),
             min_job_age: Span::from_seconds(300),
+            history_age: None,
+            max_jobs_per_user: 1_000_000,
             max_array_size: 1_000_001,
             thread_variables: true,
             processes_per_cpu: 4096,

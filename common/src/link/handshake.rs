@@ -77,7 +77,7 @@ enum Side {
 /// One daemon's end of all its links. Cheap to clone.
 #[derive(Clone)]
 pub struct Endpoint {
-    key: Key,
+    keys: Arc<[Key]>,
     me: Peer,
     connector: TlsConnector,
     acceptor: TlsAcceptor,
@@ -85,10 +85,10 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(key: Key, role: Role, name: Name) -> io::Result<Self> {
+    pub fn new(keys: Vec<Key>, role: Role, name: Name) -> io::Result<Self> {
         let (client, server) = tls::configs().map_err(io::Error::other)?;
         Ok(Self {
-            key,
+            keys: keys.into(),
             me: Peer { role, name, version: VERSION, oldest_version: OLDEST_VERSION },
             connector: Arc::new(client).into(),
             acceptor: Arc::new(server).into(),
@@ -96,9 +96,24 @@ impl Endpoint {
         })
     }
 
-    /// Opens a link to a daemon of the `wanted` role.
+    /// Opens a link to a daemon of the `wanted` role, with the first key that it takes.
     pub async fn dial(
         &self,
+        address: impl ToSocketAddrs + Copy,
+        wanted: Role,
+    ) -> Result<(Link, Peer), LinkError> {
+        for key in self.keys.iter() {
+            match self.dial_with(key, address, wanted).await {
+                Err(LinkError::KeyTurnedDown) => {}
+                dialled => return dialled,
+            }
+        }
+        Err(LinkError::KeyTurnedDown)
+    }
+
+    async fn dial_with(
+        &self,
+        key: &Key,
         address: impl ToSocketAddrs,
         wanted: Role,
     ) -> Result<(Link, Peer), LinkError> {
@@ -108,10 +123,13 @@ impl Endpoint {
             let name = ServerName::from(socket.peer_addr()?.ip());
             let mut link = Link::from(self.connector.connect(name, socket).await?);
             let binding = binding(&link)?;
-            write(&mut link, &self.prove(Side::Dialler, &binding)).await?;
+            write(&mut link, &self.prove(key, Side::Dialler, &binding)).await?;
             let proof: Option<Proof> = read_at_most(&mut link, MOST_BYTES).await?;
-            let peer =
-                self.verify(proof.ok_or(LinkError::KeyTurnedDown)?, Side::Listener, &binding)?;
+            let proof = proof.ok_or(LinkError::KeyTurnedDown)?;
+            if !proof.holds(key, Side::Listener, &binding) {
+                return Err(LinkError::WrongKey(proof.peer.name));
+            }
+            let peer = proof.peer;
             if peer.role == wanted {
                 Ok((link, compatible(peer)?))
             } else {
@@ -127,27 +145,30 @@ impl Endpoint {
             socket.set_nodelay(true)?;
             let mut link = Link::from(self.acceptor.accept(socket).await?);
             let binding = binding(&link)?;
-            let peer =
-                self.verify(read_at_most(&mut link, MOST_BYTES).await?, Side::Dialler, &binding);
+            let proof: Proof = read_at_most(&mut link, MOST_BYTES).await?;
+            let key = self.keys.iter().find(|key| proof.holds(key, Side::Dialler, &binding));
             // A stranger learns that it was turned down, and gets nothing made with the key.
-            write(&mut link, &peer.is_ok().then(|| self.prove(Side::Listener, &binding))).await?;
-            Ok((link, compatible(peer?)?))
+            write(&mut link, &key.map(|key| self.prove(key, Side::Listener, &binding))).await?;
+            if key.is_some() {
+                Ok((link, compatible(proof.peer)?))
+            } else {
+                Err(LinkError::WrongKey(proof.peer.name))
+            }
         };
         timeout(PATIENCE, handshake).await.map_err(|_| LinkError::Silent)?
     }
 
-    fn prove(&self, side: Side, binding: &[u8; 32]) -> Proof {
+    fn prove(&self, key: &Key, side: Side, binding: &[u8; 32]) -> Proof {
         Proof {
             peer: self.me.clone(),
-            mac: hmac::sign(&self.key.0, &claim(&self.me, side, binding)).as_ref().into(),
+            mac: hmac::sign(&key.0, &claim(&self.me, side, binding)).as_ref().into(),
         }
     }
+}
 
-    fn verify(&self, proof: Proof, side: Side, binding: &[u8; 32]) -> Result<Peer, LinkError> {
-        match hmac::verify(&self.key.0, &claim(&proof.peer, side, binding), &proof.mac) {
-            Ok(()) => Ok(proof.peer),
-            Err(_) => Err(LinkError::WrongKey(proof.peer.name)),
-        }
+impl Proof {
+    fn holds(&self, key: &Key, side: Side, binding: &[u8; 32]) -> bool {
+        hmac::verify(&key.0, &claim(&self.peer, side, binding), &self.mac).is_ok()
     }
 }
 
@@ -183,7 +204,10 @@ mod tests {
     use super::*;
 
     fn endpoint(secret: &[u8], role: Role, name: &str) -> Endpoint {
-        Endpoint::new(Key(hmac::Key::new(hmac::HMAC_SHA256, secret)), role, name.into()).unwrap()
+        let keys = secret
+            .split(|&byte| byte == b',')
+            .map(|secret| Key(hmac::Key::new(hmac::HMAC_SHA256, secret)));
+        Endpoint::new(keys.collect(), role, name.into()).unwrap()
     }
 
     async fn meet(dialler: &Endpoint, listener: &Endpoint) -> [Result<Name, LinkError>; 2] {
@@ -230,11 +254,24 @@ mod tests {
     #[test]
     fn a_proof_holds_for_one_connection_side_and_name() {
         let end = endpoint(b"k", Role::Node, "n1");
-        let proof = || end.prove(Side::Dialler, &[1; 32]);
-        assert!(end.verify(proof(), Side::Dialler, &[1; 32]).is_ok());
-        assert!(end.verify(proof(), Side::Dialler, &[2; 32]).is_err(), "replayed");
-        assert!(end.verify(proof(), Side::Listener, &[1; 32]).is_err(), "reflected");
-        let renamed = Proof { peer: Peer { name: "n2".into(), ..proof().peer }, ..proof() };
-        assert!(end.verify(renamed, Side::Dialler, &[1; 32]).is_err());
+        let key = &end.keys[0];
+        let proof = end.prove(key, Side::Dialler, &[1; 32]);
+        assert!(proof.holds(key, Side::Dialler, &[1; 32]));
+        assert!(!proof.holds(key, Side::Dialler, &[2; 32]), "replayed");
+        assert!(!proof.holds(key, Side::Listener, &[1; 32]), "reflected");
+        let renamed = Proof { peer: Peer { name: "n2".into(), ..proof.peer }, ..proof };
+        assert!(!renamed.holds(key, Side::Dialler, &[1; 32]));
+    }
+
+    #[tokio::test]
+    async fn a_listener_answers_with_whichever_of_its_keys_was_proved() {
+        for held in [b"new", b"old"] {
+            let ends = meet(
+                &endpoint(held, Role::Node, "n1"),
+                &endpoint(b"new,old", Role::Controller, "head"),
+            )
+            .await;
+            assert_eq!(ends.map(Result::unwrap), ["head", "n1"]);
+        }
     }
 }

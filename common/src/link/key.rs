@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 
+use crate::config::Config;
+
 const LENGTH: usize = 32;
 
 #[derive(Clone)]
@@ -28,6 +30,15 @@ pub enum KeyError {
 }
 
 impl Key {
+    /// The cluster's key and, during a rotation, the old one.
+    pub fn all(config: &Config) -> Result<Vec<Self>, KeyError> {
+        [&config.key_file]
+            .into_iter()
+            .chain(&config.old_key_file)
+            .map(|path| Self::load(path))
+            .collect()
+    }
+
     pub fn load(path: &Path) -> Result<Self, KeyError> {
         let unreadable = |error| KeyError::Unreadable(path.into(), error);
         let mut file = File::open(path).map_err(unreadable)?;

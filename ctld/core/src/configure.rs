@@ -79,11 +79,11 @@ impl Core {
             )));
         }
         let old = &self.config;
-        if (&config.controller, &config.key_file, &config.state_dir)
-            != (&old.controller, &old.key_file, &old.state_dir)
+        if (&config.controller, &config.key_file, &config.old_key_file, &config.state_dir)
+            != (&old.controller, &old.key_file, &old.old_key_file, &old.state_dir)
         {
             return Err(refuse(
-                "a change of controller, key_file or state_dir needs a restart".into(),
+                "a change of controller, state_dir or a key file needs a restart".into(),
             ));
         }
         self.config = config;

@@ -28,6 +28,11 @@ impl Core {
             .ok_or_else(|| RefusalKind::Invalid.because(format!("job {named} is not a batch job")))
     }
 
+    /// Whether a job in memory has this script.
+    pub fn uses_script(&self, script: BlobId) -> bool {
+        self.jobs.uses_blob(script)
+    }
+
     fn answer(&mut self, caller: &Caller, query: Query) -> Outcome<Reply> {
         Ok(match query {
             Query::Jobs { filter, after } => {

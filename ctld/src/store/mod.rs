@@ -1,5 +1,7 @@
 //! The database. All SQL is in this module.
 
+mod backup;
+mod purge;
 mod read;
 mod write;
 
@@ -9,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+pub use backup::backup;
 use nix::sys::statfs::{NFS_SUPER_MAGIC, fstatfs};
 pub use read::Readers;
 use rota_common::id::{StepId, Token};
@@ -18,6 +21,7 @@ use sqlx::migrate::MigrateError;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
+const FILE: &str = "rota.db";
 /// Below so much free disk no job is taken, which leaves room to record how the others end.
 const RESERVE: u64 = 64 << 20;
 
@@ -34,7 +38,7 @@ impl Store {
     pub async fn open(folder: &Path) -> Result<Self> {
         let lock = lock(folder)
             .with_context(|| format!("cannot use the state folder {}", folder.display()))?;
-        let path = folder.join("rota.db");
+        let path = folder.join(FILE);
         let (writer, readers) = connect(&path)
             .await
             .with_context(|| format!("cannot open the database {}", path.display()))?;
@@ -104,7 +108,7 @@ async fn connect(path: &Path) -> Result<(SqliteConnection, Readers)> {
         }
         migrated => migrated?,
     }
-    let name_it = "INSERT INTO identity SELECT ? WHERE NOT EXISTS (SELECT * FROM identity)";
+    let name_it = "INSERT INTO identity SELECT ?, 0 WHERE NOT EXISTS (SELECT * FROM identity)";
     sqlx::query(name_it).bind(frame::encode(&Token::random())).execute(&mut writer).await?;
     let pool = SqlitePoolOptions::new()
         .max_connections(2)

@@ -46,7 +46,9 @@ async fn policy<T: DeserializeOwned + Default>(db: &mut SqliteConnection, name: 
 }
 
 async fn last_job(db: &mut SqliteConnection) -> Result<i64> {
-    Ok(query_scalar("SELECT coalesce(max(id), 0) FROM jobs").fetch_one(db).await?)
+    Ok(query_scalar("SELECT max(last_job, (SELECT coalesce(max(id), 0) FROM jobs)) FROM identity")
+        .fetch_one(db)
+        .await?)
 }
 
 impl Store {
@@ -152,10 +154,7 @@ impl Snapshot {
                 .bind(since)
                 .bind(format!("[{}]", join(&filter.users, ",")))
                 .bind(name);
-            (
-                query.bind(PAGE as i64).fetch_all(&mut *self.0).await?,
-                (to < last_job(&mut self.0).await?).then_some(to),
-            )
+            (query.bind(PAGE as i64).fetch_all(&mut *self.0).await?, self.before_next(to).await?)
         } else {
             let query = query_as(
                 "SELECT id, record FROM jobs WHERE id IN (
@@ -176,6 +175,14 @@ impl Snapshot {
         };
         let next = rows.get(PAGE - 1).map(|(id, _)| *id).or(window_end).map(|id| JobId(id as u64));
         Ok((rows.iter().map(|(_, record)| decode(record)).collect::<Result<_, _>>()?, next))
+    }
+
+    /// An id just below that of the next job. A purge or a restore leaves wide gaps.
+    async fn before_next(&mut self, after: i64) -> Result<Option<i64>> {
+        Ok(query_scalar("SELECT min(id) - 1 FROM jobs WHERE id > ?")
+            .bind(after)
+            .fetch_one(&mut *self.0)
+            .await?)
     }
 
     /// An id just below that of the first job that had not ended by then.

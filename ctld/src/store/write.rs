@@ -9,7 +9,8 @@ use sqlx::{Connection, QueryBuilder, Sqlite, SqliteConnection};
 
 use super::{Store, step_number};
 
-const INSERT_JOBS: &str = "INSERT INTO jobs (id, live, array_id, uid, name, state, ended, record) ";
+const INSERT_JOBS: &str =
+    "INSERT INTO jobs (id, live, array_id, uid, name, state, ended, script, record) ";
 /// The columns that indexes depend on are left alone, so SQLite does not rewrite those.
 const OR_UPDATE_JOBS: &str = " ON CONFLICT DO UPDATE SET name = excluded.name, state = excluded.state, record = excluded.record";
 const OR_RETIRE_JOBS: &str = " ON CONFLICT DO UPDATE SET live = 0, state = excluded.state, ended = excluded.ended, record = excluded.record";
@@ -52,7 +53,8 @@ fn bind_job(mut row: Row<'_>, job: &Job, live: bool) {
     row.push_bind(job.owner.uid)
         .push_bind(job.spec.name.as_str())
         .push_bind(<&str>::from(job.state));
-    row.push_bind(job.end.as_ref().filter(|_| !live).map(|end| end.at.0)).push_bind(encode(job));
+    row.push_bind(job.end.as_ref().filter(|_| !live).map(|end| end.at.0));
+    row.push_bind(job.script.map(|script| script.to_bytes().to_vec())).push_bind(encode(job));
 }
 
 async fn write_rest(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Result<()> {

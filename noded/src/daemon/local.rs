@@ -16,7 +16,9 @@ use rota_common::wire::{OLDEST_VERSION, VERSION};
 use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::spawn_local;
+use tokio::time::sleep;
 
+use super::turnstile::{LONGEST_TURN, Pass, Turn};
 use super::{Daemon, after_failed_accept, peer};
 use crate::folder::{self, Folder};
 
@@ -73,17 +75,29 @@ impl Socket {
 async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> {
     let credentials = stream.peer_cred()?;
     let (uid, gid) = (credentials.uid(), credentials.gid());
+    let pass = match daemon.turnstile.admit(uid) {
+        Ok(pass) => pass,
+        Err(most) => {
+            let why =
+                format!("uid {uid} has {most} commands connected on this host, which is the limit");
+            return link::write(&mut stream, &Answer::Unreachable(why)).await;
+        }
+    };
     loop {
-        let target = match read_call(&mut stream, &daemon, uid).await? {
+        let (call, turn) = next_call(&mut stream, &pass).await?;
+        let target = match check_call(call, &daemon, uid)? {
             Ok(target) => target,
             Err(refusal) => return link::write(&mut stream, &refusal).await,
         };
         match target {
             Target::Controller(request) => match daemon.accounts.get(uid, gid).await {
-                Ok(account) => pass_on(&daemon, &mut stream, &account.caller, request).await?,
+                Ok(account) => {
+                    pass_on(&daemon, &mut stream, &account.caller, request, turn).await?
+                }
                 Err(why) => link::write(&mut stream, &Answer::Unreachable(why)).await?,
             },
             Target::Node { node, request } => {
+                drop(turn);
                 match peer::call(&daemon, stream, (uid, gid), &node, request).await? {
                     Some(unused) => stream = unused,
                     None => return Ok(()),
@@ -93,13 +107,21 @@ async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> 
     }
 }
 
-async fn read_call(
-    stream: &mut UnixStream,
+/// An idle connection holds no turn, and a request takes memory only once it has one.
+async fn next_call(stream: &mut UnixStream, pass: &Pass) -> io::Result<(io::Result<Call>, Turn)> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length).await?;
+    let turn = pass.turn().await;
+    Ok((link::read(&mut length.chain(stream)).await, turn))
+}
+
+fn check_call(
+    call: io::Result<Call>,
     daemon: &Daemon,
     uid: u32,
 ) -> io::Result<Result<Target, Answer>> {
     let refuse = |kind: RefusalKind, message| Ok(Err(Answer::Refused(kind.because(message))));
-    let call: Call = match link::read(stream).await {
+    let call: Call = match call {
         Err(error) if error.kind() == ErrorKind::InvalidData => {
             let message = format!("this host's `rota noded` cannot read the request: {error}");
             return refuse(RefusalKind::Invalid, message);
@@ -132,16 +154,22 @@ async fn pass_on(
     stream: &mut UnixStream,
     caller: &Caller,
     request: Packed<Request>,
+    mut turn: Turn,
 ) -> io::Result<()> {
     let mut call = daemon.uplink.call(caller.clone(), request);
     loop {
         let answer = tokio::select! {
             biased;
             answer = call.next() => answer,
+            () = sleep(LONGEST_TURN), if turn.is_some() => {
+                turn = None;
+                continue;
+            }
             // A command says nothing during a call, so this is its end.
             _ = stream.read_u8() => return Err(ErrorKind::ConnectionAborted.into()),
         };
         link::write(stream, &answer).await?;
+        turn = None;
         if !matches!(answer, Answer::Controller { last: false, .. }) {
             return Ok(());
         }

@@ -10,6 +10,7 @@ mod node;
 mod peer;
 mod requests;
 mod steps;
+mod turnstile;
 mod uplink;
 
 use std::cell::{Cell, RefCell};
@@ -41,6 +42,7 @@ struct Daemon {
     config: Config,
     endpoint: Endpoint,
     accounts: Accounts,
+    turnstile: turnstile::Turnstile,
     uplink: Rc<Uplink>,
     /// None on a login host.
     node: Option<Rc<Node>>,
@@ -70,7 +72,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
 
     let config = Config::load(&options.config)?;
     let name = options.name.map_or_else(host::short_name, Ok)?;
-    let endpoint = Endpoint::new(Key::load(&config.key_file)?, Role::Node, name.clone())?;
+    let endpoint = Endpoint::new(Key::all(&config)?, Role::Node, name.clone())?;
     let socket = local::Socket::bind(options.socket.as_ref().unwrap_or(&config.socket))?;
     let (accounts, uplink) = (Accounts::default(), Rc::<Uplink>::default());
     let (mut node, mut listener) = (None, None);
@@ -98,6 +100,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
         uplink,
         node: node.clone(),
         addresses: RefCell::default(),
+        turnstile: Default::default(),
         last_turned_away: Cell::default(),
     });
     spawn_local(controller::keep_linked(daemon.clone()));

@@ -50,6 +50,15 @@ impl Core {
         } else if spec.nice < 0 || spec.priority.is_some_and(|priority| priority > 0) {
             self.require(caller, Right::Operate("set a priority or a negative nice value"))?;
         }
+        let (own, most) =
+            (self.jobs.unfinished_of(caller.owner.uid), self.config.max_jobs_per_user);
+        if own >= most {
+            let why = format!(
+                "{} has {own} jobs in the queue, and max_jobs_per_user is {most}; an array counts as one",
+                caller.owner.user
+            );
+            return Err(RefusalKind::Unavailable.because(why));
+        }
         let hold = hold || spec.priority.take_if(|priority| *priority == 0).is_some();
         let mut job = Job {
             id: self.jobs.peek_id(),

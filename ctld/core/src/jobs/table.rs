@@ -19,6 +19,8 @@ pub struct Jobs {
     all: BTreeMap<JobId, Job>,
     last_id: JobId,
     unfinished: BTreeSet<JobId>,
+    /// How many of those each user has.
+    unfinished_by_user: HashMap<u32, u32>,
     /// Each array's records. Folded ones have no index.
     members: BTreeSet<Relation>,
     /// Who depends on what. It may name jobs that no longer do.
@@ -73,6 +75,10 @@ impl Jobs {
         self.unfinished.range(following(after)).map(|id| &self.all[id])
     }
 
+    pub fn unfinished_of(&self, uid: u32) -> u32 {
+        self.unfinished_by_user.get(&uid).copied().unwrap_or(0)
+    }
+
     pub fn uses_blob(&self, blob: BlobId) -> bool {
         self.blob_users.contains_key(&blob)
     }
@@ -114,6 +120,8 @@ impl Jobs {
         let Some(job) = self.all.get(&id) else { return };
         if !job.state.has_ended() {
             mark(&mut self.unfinished, id, present);
+            let own = self.unfinished_by_user.entry(job.owner.uid).or_default();
+            *own = if present { *own + 1 } else { *own - 1 };
             mark(&mut self.namesakes, (job.owner.uid, job.spec.name.clone(), id), present);
         }
         if let Some(array) = job.array {

@@ -17,7 +17,7 @@ use rota_common::environment::{Environment, OnNode};
 use super::{Child, as_path};
 use crate::control::DEFAULT_PATH;
 
-const LOGIN_WITHIN: Duration = Duration::from_secs(10);
+const LOGIN_WITHIN: Duration = Duration::from_secs(60);
 const MOST_LOGIN_OUTPUT: usize = 4 << 20;
 /// Sets the variables off from whatever the user's profile prints, before and after.
 const PRINT_VARIABLES: &str = r"printf '\0\0'; /usr/bin/env -0; printf '\0'";

@@ -1,0 +1,26 @@
+//! `rota backup`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rota_common::config::{self, Config};
+use rota_common::text::count;
+
+use crate::report;
+
+/// Copy the controller's database, also while it runs
+///
+/// Run this on the controller's host. To restore a copy, stop the controller, move state_dir
+/// aside, put the copy into a new one as rota.db, and start the controller.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rota backup /srv/backup/rota-$(date +%F).db")]
+pub struct Arguments {
+    /// Where to write the copy. An existing file is never replaced
+    file: PathBuf,
+}
+
+pub fn run(Arguments { file }: Arguments) -> Result<()> {
+    let jobs = rota_ctld::backup(&Config::load(&config::path())?.state_dir, &file)?;
+    report::note(format_args!("wrote {} to {}", count(jobs, "job"), file.display()));
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! Backups, purging, and rotating the key.
+
+use rota_tests::{Cluster, SMALL};
+
+#[test]
+fn a_backup_of_a_busy_cluster_restores_and_gives_no_id_twice() {
+    let mut cluster = Cluster::start(SMALL);
+    let failed = cluster.submit("--wrap 'exit 3'");
+    cluster.await_state(failed, "FAILED");
+    let held = cluster.submit("--hold -o held.out --wrap 'echo kept'");
+    let running = cluster.submit("--wrap 'until [ -e go ]; do sleep 0.1; done'");
+    cluster.submit("--array=1-100 -o /dev/null --wrap true");
+    cluster.ok("rota backup copy.db");
+    assert_eq!(cluster.ok("stat -c %a copy.db"), "600");
+    cluster.refused("rota backup copy.db", &["already exists"]);
+    let later = cluster.submit("--hold --wrap true");
+
+    cluster.stop();
+    cluster.ok("mv cluster/state old && mkdir -m 700 cluster/state && cp copy.db cluster/state/rota.db && touch go");
+    cluster.restart();
+    assert_eq!(cluster.ok(&format!("sacct -nPX -j {failed},{later} -o JobID,ExitCode")), "1|3:0");
+    cluster.ok(&format!("scontrol release {held}"));
+    cluster.await_text("held.out", "kept\n");
+    cluster.await_state(running, "COMPLETED");
+    assert!(cluster.submit("--hold --wrap true") > later);
+}
+
+#[test]
+fn old_history_is_purged_and_its_ids_stay_used() {
+    let mut cluster = Cluster::start(&format!("min_job_age = '1s'\nhistory_age = '2s'\n{SMALL}"));
+    let script = "--wrap 'echo shared script'";
+    let held = cluster.submit(&format!("--hold -o held.out {script}"));
+    let last = cluster.submit(&format!("--wait {script}"));
+    cluster.await_output(&format!("sacct -nP -j {held},{last} -o JobID"), &held.to_string());
+    cluster.restart();
+    cluster.ok(&format!("scontrol release {held}"));
+    cluster.await_text("held.out", "shared script\n");
+    assert_eq!(cluster.submit("--wrap true"), last + 1);
+}
+
+#[test]
+fn the_key_is_rotated_one_daemon_at_a_time_under_a_running_job() {
+    let cluster = Cluster::start(SMALL);
+    let job = cluster.submit(
+        "-N 3 -o out --wrap 'until [ -e go ]; do sleep 0.1; done; srun echo across; exit 7'",
+    );
+    cluster.await_state(job, "RUNNING");
+
+    let all_answer = || cluster.ok(&format!("srun --jobid={job} --overlap -N 3 true"));
+    let both = "cd cluster && mv rota.key old.key && rota keygen rota.key && sed -i \"1i old_key_file = '$PWD/old.key'\" rota.toml";
+    for change in [both, "sed -i 1d cluster/rota.toml && rm cluster/old.key"] {
+        cluster.ok(change);
+        for daemon in ["n2", "ctld", "login", "n1", "n3"] {
+            cluster.kill(daemon);
+            all_answer();
+        }
+    }
+    cluster.ok("touch go");
+    cluster.await_state(job, "FAILED");
+    assert_eq!(cluster.read("out"), "across\n".repeat(3));
+    assert_eq!(cluster.ok(&format!("sacct -nPXD -j {job} -o ExitCode")), "7:0");
+}
