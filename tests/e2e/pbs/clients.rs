@@ -58,10 +58,10 @@ fn batchspawner_on_pbs_pro() {
 
 #[test]
 fn open_ondemand() {
-    let cluster = cluster("");
+    let cluster = cluster("mail_program = '/bin/true'");
     let long = "x".repeat(100);
     let id = cluster.ok(&format!(
-        "qsub -h -r n -M a@example.org -m be -N app -S /bin/bash -o {long} -q batch -p -5 \
+        "qsub -h -r n -M someone -m be -N app -S /bin/bash -o {long} -q batch -p -5 \
          -a 202001010000.00 -A lab -l walltime=01:00:00 -l select=2:ncpus=2 -l place=scatter \
          -v A=1 -V -j oe <wait.pbs"
     ));
