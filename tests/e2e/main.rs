@@ -1,5 +1,6 @@
 //! The end-to-end tests. They are one binary, so that they are linked once.
 
+mod access;
 mod admission;
 mod conformance;
 mod control;

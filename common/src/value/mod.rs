@@ -97,3 +97,42 @@ fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::{Debug, Display};
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::id::JobRef;
+    use crate::job::{FilePattern, PatternValues};
+
+    fn survives_printing<T: FromStr<Err: Debug> + Display>(text: &str) {
+        if let Ok(printed) = text.parse::<T>().map(|value| value.to_string()) {
+            assert_eq!(printed.parse::<T>().unwrap().to_string(), printed, "from {text:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, ..seeded() })]
+        #[test]
+        fn no_text_panics_and_what_is_read_can_be_printed_and_read_again(
+            text in r"(gpu|afterok|after|[0-9]{1,2}|9{10}|9{20}|[-:,.%_+*&|?()\[\]]|[kGsé ]){1,6}",
+        ) {
+            survives_printing::<Memory>(&text);
+            survives_printing::<TimeLimit>(&text);
+            survives_printing::<Span>(&text);
+            survives_printing::<HostList>(&text);
+            survives_printing::<Counts>(&text);
+            survives_printing::<Indices>(&text);
+            survives_printing::<JobRef>(&text);
+            survives_printing::<Gres>(&text);
+            survives_printing::<License>(&text);
+            survives_printing::<Constraint>(&text);
+            survives_printing::<Dependency>(&text);
+            let expanded = FilePattern(text.as_str().into()).expand(&PatternValues::default());
+            prop_assert!(text.contains('%') || expanded == text);
+        }
+    }
+}

@@ -17,8 +17,8 @@ pub enum Right<'a> {
     Operate(&'a str),
     /// Change, signal or end a job, or read its script.
     Manage(&'a Job),
-    /// Start processes in a job or hold its lease. Steps run as the job's owner, so an admin who is
-    /// not root must not get this.
+    /// Start processes in a job, choose its files or hold its lease. That is to act as its owner, so an
+    /// operator or an admin who is not root must not get this.
     Enter(&'a Job),
     SubmitTo(&'a Partition),
 }

@@ -66,6 +66,10 @@ impl Core {
         {
             self.require(caller, Right::Operate("set a priority or a negative nice value"))?;
         }
+        // Whoever chooses a job's files can read and write as its owner.
+        if (&spec.work_dir, &spec.streams) != (&before.work_dir, &before.streams) {
+            self.require(caller, Right::Enter(old))?;
+        }
         change_any_time(spec, patch);
         super::admit::check_sizes(spec)?;
         if let Some(change) = patch.time_limit {

@@ -1,6 +1,7 @@
 //! The core in virtual time, with nodes that do as they are told.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod access;
 mod backfill;
 mod history;
 mod placement;

@@ -16,7 +16,7 @@ use rota_common::wire::request::*;
 use rota_core::{ClientId, Core, Effect, Input, LinkId, Saved};
 
 pub const START: Timestamp = Timestamp(1_800_000_000_000);
-const CLIENT: ClientId = ClientId { link: LinkId(u64::MAX), call: CallId(0) };
+pub const CLIENT: ClientId = ClientId { link: LinkId(u64::MAX), call: CallId(0) };
 
 pub struct World {
     pub core: Core,
@@ -94,7 +94,7 @@ impl World {
         world
     }
 
-    fn feed(&mut self, input: Input) -> Option<Reply> {
+    pub fn feed(&mut self, input: Input) -> Option<Reply> {
         self.core.handle(self.now, input);
         self.settle()
     }
