@@ -145,8 +145,11 @@ impl Core {
         let vacates = |tenant: &Tenant| gone.and_then(|gone| gone.get(&tenant.job)).copied();
         // A job that has overstayed is there until its node says otherwise.
         let there_at = |time: Timestamp| {
-            node.tenants.iter().filter(move |tenant| {
-                (time <= self.now || tenant.ends > time) && vacates(tenant) != Some(Vacates::All)
+            node.tenants.iter().filter(move |tenant| match vacates(tenant) {
+                Some(Vacates::All) => false,
+                // Once suspended, it keeps its memory for nobody knows how long.
+                Some(Vacates::Cpus) => true,
+                None => time <= self.now || tenant.ends > time,
             })
         };
         let bookings = || {

@@ -76,3 +76,12 @@ fn a_qos_preempts_only_those_that_it_names() {
         ["PD", "R", "R", "PD"]
     );
 }
+
+#[test]
+fn nothing_is_suspended_if_its_memory_would_then_keep_the_job_out() {
+    let mut world = tiers("preempt = 'suspend'");
+    let low = world.submit("c=8 mem=40G t=10");
+    world.submit("p=high mem=40G t=10");
+    let urgent = world.submit("p=high mem=1G t=60");
+    assert_eq!([low, urgent].map(|job| world.status(job)), ["RUNNING", "Priority"]);
+}
