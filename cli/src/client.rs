@@ -121,16 +121,20 @@ impl Client {
         })
     }
 
-    /// The latest attempt of each job that `job` names, with its steps. It is an error if none is known.
-    pub fn records_of(&mut self, job: JobRef) -> Result<Vec<JobSteps>> {
-        let filter = JobFilter::job(job.clone());
-        let query = Box::new(HistoryQuery { filter, with_steps: true, ..HistoryQuery::default() });
-        let listing = self.pages(|client, after| {
-            match client.query(Query::History { query: query.clone(), after })? {
+    pub fn history(&mut self, query: &HistoryQuery) -> Result<Listing<JobSteps>> {
+        self.pages(|client, after| {
+            match client.query(Query::History { query: Box::new(query.clone()), after })? {
                 Reply::Steps(page) => Ok(page),
                 other => Err(unexpected(&other)),
             }
-        })?;
+        })
+    }
+
+    /// The latest attempt of each job that `job` names, with its steps. It is an error if none is known.
+    pub fn records_of(&mut self, job: JobRef) -> Result<Vec<JobSteps>> {
+        let filter = JobFilter::job(job.clone());
+        let listing =
+            self.history(&HistoryQuery { filter, with_steps: true, ..HistoryQuery::default() })?;
         if listing.items.is_empty() {
             bail!("there is no job {job}");
         }

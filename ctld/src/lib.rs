@@ -6,6 +6,7 @@ mod links;
 mod mail;
 mod payloads;
 mod rotation;
+pub mod simulate;
 mod store;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};

@@ -18,4 +18,5 @@ mod placement;
 mod queries;
 mod resources;
 mod setup;
+mod simulate;
 mod steps;

@@ -8,6 +8,7 @@ mod keygen;
 mod link;
 mod local;
 mod noded;
+mod simulate;
 mod why;
 
 use std::ffi::OsString;
@@ -30,6 +31,7 @@ enum Command {
     Keygen(keygen::Arguments),
     Link(link::Arguments),
     Why(why::Arguments),
+    Simulate(simulate::Arguments),
 }
 
 /// Takes the whole command line.
@@ -41,6 +43,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Noded(arguments) => noded::run(arguments)?,
         Command::Backup(arguments) => backup::run(arguments)?,
         Command::Keygen(arguments) => keygen::run(arguments)?,
+        Command::Simulate(arguments) => simulate::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
         Command::Why(arguments) => why::run(arguments)?,
     }

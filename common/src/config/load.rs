@@ -115,7 +115,7 @@ impl Config {
             "scratch_dir needs an absolute path".into()
         })?;
         let Scheduling { max_age, half_life, reservations, depth, .. } = self.scheduling;
-        require(max_age.min(half_life) > Span(0) && reservations.min(depth) > 0, || {
+        require(max_age.min(half_life) > Span(0) && reservations != Some(0) && depth > 0, || {
             "max_age, half_life, reservations and depth in [scheduling] must be above 0".into()
         })?;
         let mut nodes = HashSet::new();

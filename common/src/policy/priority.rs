@@ -7,6 +7,7 @@ use crate::job::Job;
 use crate::value::Span;
 
 /// `[scheduling]` in the config.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scheduling {
@@ -18,7 +19,8 @@ pub struct Scheduling {
     /// Of past usage.
     pub half_life: Span,
     /// How many waiting jobs of each partition have their start protected from backfill.
-    pub reservations: u32,
+    /// [`Scheduling::reservations`] has the default.
+    pub reservations: Option<u32>,
     /// Behind so many different requests that do not fit, a partition's jobs are not tried.
     pub depth: u32,
 }
@@ -43,6 +45,8 @@ pub enum Ordering {
     Multifactor,
     /// First come, first served.
     Fifo,
+    /// Short and small jobs first, but before them the oldest that has waited for a day.
+    Responsive,
 }
 
 /// As factors each is from 0 to 1. As weights, they give what a factor of 1 adds to the priority.
@@ -69,9 +73,16 @@ impl Default for Scheduling {
             weights: Factors::default(),
             max_age: WEEK,
             half_life: WEEK,
-            reservations: 8,
+            reservations: None,
             depth: 500,
         }
+    }
+}
+
+impl Scheduling {
+    /// Each protected start keeps short jobs waiting, so `responsive` has as few as bound starvation.
+    pub fn reservations(&self) -> u32 {
+        self.reservations.unwrap_or(if self.policy == Ordering::Responsive { 1 } else { 8 })
     }
 }
 

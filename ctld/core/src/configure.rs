@@ -31,6 +31,7 @@ impl Core {
             reservations: saved.reservations,
             fair_share: FairShare::restore(saved.usage),
             ledger: Ledger::default(),
+            responsive: Default::default(),
             endings: BTreeSet::new(),
             queue: Default::default(),
             scheduling_stopped: false,

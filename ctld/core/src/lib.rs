@@ -53,6 +53,7 @@ pub struct Core {
     reservations: Vec<Reservation>,
     fair_share: policy::FairShare,
     ledger: policy::Ledger,
+    responsive: policy::Responsive,
     /// Jobs that hold nodes, by when they will be gone at the latest.
     endings: BTreeSet<(Timestamp, JobId)>,
     queue: schedule::Queue,

@@ -134,6 +134,7 @@ impl Core {
             self.change_progress(id, |progress, tasks| progress.started -= tasks);
             return self.queue_again(id);
         }
+        self.responsive.learn(&self.jobs[id], self.now);
         self.change_progress(id, |progress, tasks| {
             progress.started += if ran { 0 } else { tasks };
             progress.ended += tasks;

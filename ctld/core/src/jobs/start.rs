@@ -17,6 +17,7 @@ use crate::schedule::{Ask, expected_end};
 impl Core {
     /// Of a folded record, the first task starts.
     pub(crate) fn start_job(&mut self, mut id: JobId, ask: &Ask, portions: Vec<Portion>) {
+        self.responsive.had_its_turn(id);
         if let Some(index) = self.jobs[id].folded.as_ref().and_then(|folded| folded.first()) {
             id = self.split(id, Indices::one(index));
         }

@@ -6,7 +6,9 @@ mod ledger;
 mod limits;
 mod priority;
 mod reservations;
+mod responsive;
 
 pub use fair_share::{FairShare, SavedUsage};
 pub use ledger::{GroupId, Ledger};
 pub use limits::Breach;
+pub use responsive::Responsive;

@@ -17,6 +17,7 @@ impl Core {
                 self.factors(job, partition).weighted(&scheduling.weights).sum()
             }
             Ordering::Fifo => FIFO_PRIORITY,
+            Ordering::Responsive => self.responsive_priority(job),
         };
         job.spec.priority.map_or_else(|| earned() - i64::from(job.spec.nice), i64::from)
     }

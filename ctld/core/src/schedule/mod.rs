@@ -99,6 +99,7 @@ impl Core {
     /// Takes in the latest usage and ages, and puts the queue in order again.
     pub(crate) fn rerate(&mut self) {
         self.fair_share.refresh(&self.accounts, self.now);
+        self.find_overdue();
         self.queue.unrate(self.now);
     }
 
@@ -108,7 +109,7 @@ impl Core {
         }
         let scheduling = &self.config.scheduling;
         let is_open = |&(number, cursor): &(usize, &Cursor)| {
-            let is_full = cursor.plans >= scheduling.reservations
+            let is_full = cursor.plans >= scheduling.reservations()
                 && self.nodes.is_full(number)
                 && !pass.may_preempt;
             self.starts_jobs(number) && cursor.misfits < scheduling.depth && !is_full
@@ -143,7 +144,7 @@ impl Core {
             (verdict, pass.disturbed) = (self.fit_now(ask, &pass.outlook), true);
         }
         let plans_left =
-            self.config.scheduling.reservations.saturating_sub(pass.cursors[ask.partition].plans);
+            self.config.scheduling.reservations().saturating_sub(pass.cursors[ask.partition].plans);
         let blocked = match verdict {
             Ok(portions) => return Ok(portions),
             Err(Reason::Resources) if plans_left > 0 => {

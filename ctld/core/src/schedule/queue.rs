@@ -184,6 +184,14 @@ impl Queue {
         }
     }
 
+    /// For each lane: its partition, its first job, and why that last did not start, if that is known.
+    pub fn firsts(&self) -> impl Iterator<Item = (usize, JobId, Option<&Reason>)> {
+        self.lanes.iter().filter_map(|(&id, lane)| {
+            let reason = self.blocked_before(id).map(|blocked| &blocked.reason);
+            Some((lane.ask.partition, lane.jobs.first()?.job, reason))
+        })
+    }
+
     pub fn ask(&self, id: LaneId) -> &Ask {
         &self.lanes[&id].ask
     }

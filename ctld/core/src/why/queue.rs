@@ -148,7 +148,10 @@ impl Core {
             return "a priority that an admin set";
         }
         let nice = ("nice value", i64::from(job.spec.nice) - i64::from(other.spec.nice));
-        if scheduling.policy != Ordering::Multifactor {
+        if scheduling.policy == Ordering::Responsive && nice.1 <= 0 {
+            let overdue = self.responsive.is_overdue(other.id);
+            return if overdue { "a wait of over a day" } else { "a shorter or smaller request" };
+        } else if scheduling.policy != Ordering::Multifactor {
             return if nice.1 > 0 { nice.0 } else { "the scheduling policy" };
         }
         let [a, b] = [(other, their_partition), (job, partition)]
