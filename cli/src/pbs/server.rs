@@ -51,13 +51,7 @@ impl Server {
 
     pub fn history(&mut self, filter: &JobFilter, with_steps: bool) -> Result<Vec<JobSteps>> {
         let query = HistoryQuery { filter: filter.clone(), with_steps, ..HistoryQuery::default() };
-        let listing = self.client.pages(|client, after| {
-            match client.query(Query::History { query: Box::new(query.clone()), after })? {
-                Reply::Steps(page) => Ok(page),
-                other => Err(unexpected(&other)),
-            }
-        })?;
-        Ok(listing.items)
+        Ok(self.client.history(&query)?.items)
     }
 
     /// Why a job is not among the live ones. Tools look for these words, and for these statuses.

@@ -138,6 +138,15 @@ fn responsive_starts_a_heavy_job_after_a_day_and_one_limit() {
 }
 
 #[test]
+fn overdue_jobs_go_first_one_at_a_time() {
+    // When the first job ends, two are overdue. The older starts, and then the light one fits.
+    let (day, long) = (24 * HOUR, 10 * HOUR);
+    let rows = [[0, 2 * day, 4, 2 * day, 1], [1, 60, 2, long, 2], [2, 60, 2, long, 2]];
+    let starts = starts(&replay(RESPONSIVE, &[&rows[..], &[[2 * day - 1, 60, 2, 60, 3]]].concat()));
+    assert_eq!(starts, [0, 2 * day, 2 * day + 60, 2 * day]);
+}
+
+#[test]
 fn an_overdue_job_that_cannot_start_leaves_the_turn_to_the_next() {
     let heavy = [[1, 60, 4, 10 * HOUR, 1], [2, 60, 4, 10 * HOUR, 2]];
     let hog = [[0, 100 * HOUR, 1, 100 * HOUR, 3]];

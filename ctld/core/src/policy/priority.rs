@@ -61,7 +61,10 @@ impl Core {
             job: job.clone(),
             partition: self.partitions[partition].name.clone(),
             priority: clamp(self.priority(job, partition)),
-            factors: self.factors(job, partition),
+            factors: match self.config.scheduling.policy {
+                Ordering::Multifactor => self.factors(job, partition),
+                Ordering::Fifo | Ordering::Responsive => Factors::default(),
+            },
         };
         self.partitions_of(job)
             .filter(|_| job.state == JobState::Pending && job.eligible.is_some())

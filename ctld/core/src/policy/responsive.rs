@@ -7,7 +7,6 @@ use std::collections::{HashMap, HashSet};
 
 use rota_common::id::JobId;
 use rota_common::job::{Job, Reason};
-use rota_common::policy::Ordering;
 use rota_common::value::{Span, Timestamp};
 
 use crate::Core;
@@ -68,9 +67,6 @@ impl Core {
     /// busy cluster would fall back to first come, first served just when the order matters most.
     pub(crate) fn find_overdue(&mut self) {
         self.responsive.overdue.clear();
-        if self.config.scheduling.policy != Ordering::Responsive {
-            return;
-        }
         let overdue = self.queue.firsts().filter_map(|(partition, job, reason)| {
             let since = self.jobs[job].eligible.filter(|&since| self.now - since >= PATIENCE)?;
             let lacks_room = matches!(reason, None | Some(Reason::Resources | Reason::Priority));

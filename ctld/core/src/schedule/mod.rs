@@ -18,6 +18,7 @@ pub use queue::{Ask, Queue, Rank};
 use queue::{Blocked, LaneId};
 use rota_common::cluster::PartitionState;
 use rota_common::job::{Reason, Share};
+use rota_common::policy::Ordering;
 use rota_common::value::Span;
 use rota_common::wire::request::Caller;
 
@@ -98,8 +99,11 @@ impl Core {
 
     /// Takes in the latest usage and ages, and puts the queue in order again.
     pub(crate) fn rerate(&mut self) {
-        self.fair_share.refresh(&self.accounts, self.now);
-        self.find_overdue();
+        match self.config.scheduling.policy {
+            Ordering::Multifactor => self.fair_share.refresh(&self.accounts, self.now),
+            Ordering::Responsive => self.find_overdue(),
+            Ordering::Fifo => {}
+        }
         self.queue.unrate(self.now);
     }
 
