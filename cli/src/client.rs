@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::geteuid;
+use rota_common::config::Config;
 use rota_common::id::{JobId, JobRef, Token};
 use rota_common::job::{JobFilter, JobView};
+use rota_common::policy::Accounts;
 use rota_common::wire::frame::{self, Packed};
 use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
 use rota_common::wire::request::{
@@ -108,6 +110,20 @@ impl Client {
     fn view(&mut self, query: Query) -> Result<ClusterView> {
         match self.query(query)? {
             Reply::Cluster(cluster) => Ok(*cluster),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn config(&mut self) -> Result<Config> {
+        match self.query(Query::Config)? {
+            Reply::Config(config) => Ok(*config),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn accounts(&mut self) -> Result<Accounts> {
+        match self.query(Query::Accounts)? {
+            Reply::Accounts(accounts) => Ok(*accounts),
             other => Err(unexpected(&other)),
         }
     }

@@ -258,6 +258,13 @@ impl Parsed {
         Ok(())
     }
 
+    pub fn words(&self) -> Result<Vec<String>> {
+        let text = |word: &Bytes| {
+            word.to_str().map(String::from).map_err(|_| anyhow!("{word:?} is not UTF-8"))
+        };
+        self.operands.iter().map(text).collect()
+    }
+
     /// For a command that takes none.
     pub fn refuse_operands(&self) -> Result<()> {
         match self.operands.first() {

@@ -15,6 +15,7 @@ mod mail;
 mod mpi;
 mod pbs;
 mod placement;
+mod policy;
 mod queries;
 mod resources;
 mod setup;

@@ -54,6 +54,17 @@ pub fn job_with_steps<'a>(
     Both { job: job(row, site), steps: steps.iter().map(|row| step(row, site)).collect() }
 }
 
+/// A whole document with one list.
+pub fn print<R>(
+    out: impl std::io::Write,
+    site: &Site,
+    key: &str,
+    table: Table<R>,
+    rows: &[R],
+) -> Result<()> {
+    Document::begin(out, site)?.list(key, rows.iter().map(|row| object(table, row, site)))?.end()
+}
+
 /// Appends a record on one line, without the control characters that JSON itself would let pass.
 pub fn write(record: &impl Serialize, out: &mut String) -> Result<()> {
     let text = serde_json::to_string(record)?;

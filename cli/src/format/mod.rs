@@ -9,6 +9,7 @@ pub mod job;
 pub mod json;
 pub mod node;
 pub mod partition;
+pub mod reservation;
 pub mod ruled;
 #[cfg(test)]
 pub mod samples;
@@ -62,7 +63,7 @@ impl<R> Field<R> {
     }
 
     /// For a feature that Rota lacks: what Slurm shows where it is not in use.
-    const fn fixed(names: &'static str, header: &'static str, text: &'static str) -> Self {
+    pub const fn fixed(names: &'static str, header: &'static str, text: &'static str) -> Self {
         Self::with(names, header, Source::Fixed(text))
     }
 
@@ -71,16 +72,26 @@ impl<R> Field<R> {
         Self { width, ..Self::new(name, name, read) }
     }
 
-    const fn ruled_fixed(name: &'static str, width: i8, text: &'static str) -> Self {
+    /// The same, with other names than its header.
+    pub const fn titled(
+        names: &'static str,
+        header: &'static str,
+        width: i8,
+        read: Read<R>,
+    ) -> Self {
+        Self { width, ..Self::new(names, header, read) }
+    }
+
+    pub const fn ruled_fixed(name: &'static str, width: i8, text: &'static str) -> Self {
         Self { width, ..Self::fixed(name, name, text) }
     }
 
     /// Only in JSON.
-    const fn json(key: &'static str, read: Read<R>) -> Self {
+    pub const fn json(key: &'static str, read: Read<R>) -> Self {
         Self::new("", "", read).key(key)
     }
 
-    const fn key(self, key: &'static str) -> Self {
+    pub const fn key(self, key: &'static str) -> Self {
         Self { key: Some(key), ..self }
     }
 

@@ -46,7 +46,9 @@ pub(super) const FIELDS: &[F] = &[
         .key("preempt_mode"),
     F::fixed("%B MaxCPUsPerNode", "MAX_CPUS_PER_NODE", "UNLIMITED"),
     F::fixed("%h OverSubscribe", "OVERSUBSCRIBE", "NO"),
-    F::fixed("%I PriorityJobFactor", "PRIO_JOB_FACTOR", "1"),
+    F::new("%I PriorityJobFactor", "PRIO_JOB_FACTOR", |g, _| of(g, |p| p.priority_factor.into()))
+        .key("priority_factor"),
+    F::json("grace_time", |g, _| of(g, |p| p.grace_time.into())),
     F::fixed("%r Root", "ROOT", "no"),
     F::fixed("%S AllocNodes", "ALLOCNODES", "all"),
 ];

@@ -27,7 +27,7 @@ pub struct Ruled<R: 'static> {
 
 /// By name, whatever the case.
 pub fn sorted_fields<R>(table: Table<R>) -> Vec<&'static Field<R>> {
-    let mut sorted: Vec<_> = fields(table).collect();
+    let mut sorted: Vec<_> = fields(table).filter(|field| !field.header.is_empty()).collect();
     sorted.sort_by_cached_key(|field| field.header.to_lowercase());
     sorted.dedup_by(|a, b| a.header.eq_ignore_ascii_case(b.header));
     sorted
@@ -40,7 +40,8 @@ impl<R> Ruled<R> {
         for item in format.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let (name, width) = item.split_once('%').unwrap_or((item, ""));
             let starts = |field: &&Field<R>| {
-                field.header.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name))
+                let mut names = field.names().chain([field.header]);
+                names.any(|it| it.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name)))
             };
             let chosen = match by_name(table, name) {
                 Some(field) => vec![field],
@@ -59,6 +60,14 @@ impl<R> Ruled<R> {
             }));
         }
         Ok(Self { columns, style })
+    }
+
+    pub fn print(&self, rows: &[R], site: &Site, mut out: impl std::io::Write) -> Result<()> {
+        let mut text = String::new();
+        self.write_header(&mut text);
+        rows.iter().for_each(|row| self.write_row(row, site, &mut text));
+        out.write_all(text.as_bytes())?;
+        Ok(out.flush()?)
     }
 
     pub fn write_header(&self, out: &mut String) {

@@ -22,6 +22,8 @@ pub enum Value<'a> {
     /// Text that sorts by a number.
     Ranked(u64, Cow<'a, str>),
     Number(i64),
+    /// With so many decimals.
+    Real(f64, usize),
     /// A priority, which may be shown as a share of the highest. Its tier goes first in sorting.
     Priority {
         tier: u32,
@@ -107,6 +109,7 @@ impl<'a> Value<'a> {
             Self::Missing(word) => out.write_str(word),
             Self::Text(text) | Self::Ranked(_, text) => out.write_str(text),
             Self::Number(n) => write!(out, "{n}"),
+            Self::Real(x, decimals) => write!(out, "{x:.decimals$}"),
             Self::Priority { priority, as_share: false, .. } => write!(out, "{priority}"),
             Self::Priority { priority, .. } => {
                 write!(out, "{:.14}", f64::from(*priority) / f64::from(u32::MAX))
@@ -143,6 +146,7 @@ impl<'a> Value<'a> {
             (Self::Missing(_), Self::Missing(_)) => Ordering::Equal,
             (Self::Missing(_), _) => Ordering::Greater,
             (_, Self::Missing(_)) => Ordering::Less,
+            (Self::Real(a, _), Self::Real(b, _)) => a.total_cmp(b),
             (Self::Text(a), Self::Text(b)) => a.cmp(b),
             (Self::List(a, _), Self::List(b, _)) => a.cmp(b),
             (Self::Hosts(a), Self::Hosts(b)) => match (a.first(), b.first()) {
@@ -210,6 +214,7 @@ impl Serialize for Value<'_> {
             Self::Missing(_) => out.serialize_none(),
             Self::Text(text) | Self::Ranked(_, text) => out.serialize_str(text),
             Self::Number(n) => out.serialize_i64(*n),
+            Self::Real(x, _) => out.serialize_f64(*x),
             Self::Priority { priority, .. } => out.serialize_u32(*priority),
             Self::Flag(flag) => out.serialize_bool(*flag),
             Self::Time(moment) => out.serialize_i64(moment.seconds()),

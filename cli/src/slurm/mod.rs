@@ -1,9 +1,11 @@
 //! Slurm's commands.
 
 mod interactive;
+pub mod keyword;
 mod operand;
 pub mod options;
 mod query;
+mod sacctmgr;
 mod salloc;
 pub mod sbatch;
 mod sbcast;
@@ -15,6 +17,7 @@ mod srun;
 use crate::Main;
 
 pub const COMMANDS: &[(&str, Main)] = &[
+    ("sacctmgr", sacctmgr::main),
     ("salloc", salloc::main),
     ("sbatch", sbatch::main),
     ("sbcast", sbcast::main),
@@ -24,6 +27,9 @@ pub const COMMANDS: &[(&str, Main)] = &[
     ("srun", srun::main),
     ("sacct", query::sacct::main),
     ("sinfo", query::sinfo::main),
+    ("sprio", query::sprio::main),
+    ("sreport", query::sreport::main),
+    ("sshare", query::sshare::main),
     ("squeue", query::squeue::main),
     ("sstat", query::sstat::main),
 ];

@@ -85,6 +85,12 @@ pub const TIMES: &[F] = &[
         .key("eligible_time"),
     F::new("AccrueTime", "ACCRUE_TIME", |j, _| Value::or(j.eligible, "N/A")),
     F::new("%S StartTime", "START_TIME", |j, site| Value::or(j.expected_start(site), "N/A")),
+    F::new("%Y SchedNodes", "SCHEDNODES", |j, _| {
+        Value::or(j.forecast().map(|it| &it.nodes), "(null)")
+    }),
+    F::json("expected_start", |j, _| Value::or(j.forecast().and_then(|it| it.start), "")),
+    F::new("PreemptTime", "PREEMPT_TIME", |j, _| Value::or(j.preempted(), "N/A"))
+        .key("preempt_time"),
     F::new("%e EndTime", "END_TIME", |j, site| {
         let none = if j.expected_start(site).is_some() { "NONE" } else { "N/A" };
         Value::or(j.expected_end(site), none)

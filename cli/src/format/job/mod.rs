@@ -10,8 +10,9 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 use rota_common::job::{
-    FilePattern, Hold, Job, JobKind, JobState, JobView, MemoryRequest, Reason, Share,
+    Cause, FilePattern, Hold, Job, JobKind, JobState, JobView, MemoryRequest, Reason, Share,
 };
+use rota_common::policy::Forecast;
 use rota_common::value::{HostList, Memory, Span, Timestamp};
 use rota_common::{Bytes, Name};
 
@@ -137,7 +138,21 @@ impl JobRow {
 
     /// When it started, or else is expected to.
     pub fn expected_start(&self, site: &Site) -> Option<Timestamp> {
-        self.start().or(self.spec.begin.filter(|&begin| begin > site.now))
+        let planned = self.forecast().and_then(|forecast| forecast.start);
+        self.start().or(planned).or(self.spec.begin.filter(|&begin| begin > site.now))
+    }
+
+    /// Of folded tasks, it is for the first alone.
+    pub fn forecast(&self) -> Option<&Forecast> {
+        let Record::Listed(view) = &*self.record else { return None };
+        let first = self.folded.as_ref().and_then(|folded| folded.first());
+        view.forecast.as_deref().filter(|_| self.task.is_none() || self.task == first)
+    }
+
+    /// When it had to give way, or will once its grace time is over.
+    pub fn preempted(&self) -> Option<Timestamp> {
+        let ended = self.end.as_ref().filter(|end| matches!(end.cause, Cause::Preempted { .. }));
+        self.run.as_ref()?.preempted.map(|it| it.at).or(ended.map(|end| end.at))
     }
 
     /// When it ended, or else will reach its time limit.

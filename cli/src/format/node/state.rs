@@ -19,6 +19,9 @@ pub struct NodeState {
     pub drain: bool,
     pub completing: bool,
     pub silent: bool,
+    pub reserved: bool,
+    /// Reserved for that.
+    pub maintenance: bool,
 }
 
 pub type StateTest = fn(NodeState) -> bool;
@@ -32,7 +35,14 @@ impl NodeState {
             used if used < node.hardware.cpus => Base::Mixed,
             _ => Base::Allocated,
         };
-        Self { base, drain: node.draining, completing: node.completing, silent: !node.connected }
+        Self {
+            base,
+            drain: node.draining,
+            completing: node.completing,
+            silent: !node.connected,
+            reserved: node.reserved.is_some(),
+            maintenance: matches!(node.reserved, Some((_, true))),
+        }
     }
 
     pub fn is_busy(self) -> bool {
@@ -52,9 +62,19 @@ impl NodeState {
             Base::Down => ("down", "down"),
             _ if self.completing => ("completing", "comp"),
             Base::Unknown => ("unknown", "unk"),
+            Base::Idle if self.maintenance => ("maint", "maint"),
+            Base::Idle if self.reserved => ("reserved", "resv"),
             Base::Idle => ("idle", "idle"),
             Base::Allocated => ("allocated", "alloc"),
             Base::Mixed => ("mixed", "mix"),
+        }
+    }
+
+    fn mark(self) -> &'static str {
+        match self.word() {
+            _ if self.silent => "*",
+            word if self.maintenance && word != "maint" => "$",
+            _ => "",
         }
     }
 
@@ -65,12 +85,12 @@ impl NodeState {
 
     /// `drained*`, with a star if the node does not answer.
     pub fn long(self) -> String {
-        format!("{}{}", self.words().0, if self.silent { "*" } else { "" })
+        format!("{}{}", self.words().0, self.mark())
     }
 
     /// `drain*`
     pub fn short(self) -> String {
-        format!("{}{}", self.words().1, if self.silent { "*" } else { "" })
+        format!("{}{}", self.words().1, self.mark())
     }
 
     /// `idle+drain+not_responding`, which `scontrol` shows in capitals.
@@ -78,6 +98,8 @@ impl NodeState {
         let flags = [
             (self.completing, "+completing"),
             (self.drain, "+drain"),
+            (self.maintenance, "+maintenance"),
+            (self.reserved, "+reserved"),
             (self.silent, "+not_responding"),
         ];
         let set = flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word));
@@ -86,7 +108,7 @@ impl NodeState {
 
     /// Trouble ranks highest.
     pub fn rank(self) -> u64 {
-        let flags = [self.silent, self.completing, self.drain];
+        let flags = [self.silent, self.completing, self.drain, self.maintenance, self.reserved];
         flags.into_iter().fold(0, |rank, flag| rank * 2 + u64::from(flag)) * 8 + self.base as u64
     }
 
@@ -103,11 +125,13 @@ impl NodeState {
             "drained" => |it| it.drain && !it.is_busy(),
             "drng" | "draining" => |it| it.drain && it.is_busy(),
             "no_respond" | "not_responding" => |it| it.silent,
+            "maint" => |it| it.maintenance,
+            "resv" | "reserved" => |it| it.reserved,
             // Slurm's states that no node of Rota's has.
-            "cloud" | "fail" | "failing" | "failg" | "future" | "futr" | "inval" | "maint"
-            | "npc" | "perfctrs" | "planned" | "plnd" | "power_down" | "powering_down"
-            | "powered_down" | "power_up" | "powering_up" | "reboot" | "reboot^"
-            | "reboot_issued" | "reboot_requested" | "resv" | "reserved" => |_| false,
+            "cloud" | "fail" | "failing" | "failg" | "future" | "futr" | "inval" | "npc"
+            | "perfctrs" | "planned" | "plnd" | "power_down" | "powering_down" | "powered_down"
+            | "power_up" | "powering_up" | "reboot" | "reboot^" | "reboot_issued"
+            | "reboot_requested" => |_| false,
             _ => return None,
         })
     }

@@ -21,7 +21,7 @@ pub fn explain(job: &Job, end: &End, steps: &[Step]) -> Answer {
     facts.insert("exit_status".into(), json!(end.exit.code));
     facts.insert("signal".into(), json!(end.exit.signal));
     facts.extend(details.into_iter().map(|(name, value)| (name.into(), value)));
-    Answer { text, facts }
+    Answer { lines: vec![text], facts }
 }
 
 /// What follows "Job 12".

@@ -3,7 +3,10 @@
 pub mod sacct;
 pub mod selection;
 pub mod sinfo;
+pub mod sprio;
 pub mod squeue;
+pub mod sreport;
+pub mod sshare;
 pub mod sstat;
 
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};

@@ -1,7 +1,6 @@
 //! `scontrol`
 
 mod jobs;
-mod keyword;
 mod prompt;
 mod show;
 mod update;
@@ -10,11 +9,10 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use bstr::ByteSlice;
 use rota_common::config::{self, Config};
 use rota_common::wire::request::{Action, Command, Query, Reply};
 
-use self::keyword::Keyword;
+use super::keyword::{self, Keyword};
 use crate::client::{Client, unexpected};
 use crate::getopt::Takes;
 use crate::usage::{Opt, Parsed, Usage, set};
@@ -41,7 +39,7 @@ const LOG_LEVEL: &str = "start the daemon with ROTA_LOG=debug";
 
 #[rustfmt::skip]
 const USAGE: Usage<Session> = Usage {
-    about: "Show and change jobs, nodes and partitions. With no command, read them from input.",
+    about: "Show and change jobs, nodes, partitions and reservations. With no command, read them from input.",
     operands: "[COMMAND]",
     options: &[
         O::flag('a', &["all"], "also show hidden partitions and their jobs",
@@ -63,12 +61,14 @@ const USAGE: Usage<Session> = Usage {
         O::refused(' ', &["yaml"], Takes::Nothing, "use --json"),
     ],
     notes: "Commands, which may be cut short:
-  show job|step|node|partition|licenses [NAME]
+  show job|step|node|partition|reservation|licenses [NAME]
   show config
   show hostnames|hostlist|hostlistsorted NODES
   update JobId=JOBS|StepId=STEP|NodeName=NODES|PartitionName=NAME KEY=VALUE...
   create PartitionName=NAME KEY=VALUE...
-  delete PartitionName=NAME
+  create reservation StartTime=TIME Duration=TIME Nodes=NODES Users=NAMES [KEY=VALUE]...
+  update ReservationName=NAME KEY=VALUE...
+  delete PartitionName=NAME|ReservationName=NAME
   hold|uhold|release|suspend|resume|top JOBS
   requeue|requeuehold [Incomplete] JOBS
   notify JOB MESSAGE...
@@ -133,11 +133,7 @@ const VERBS: &[Keyword<Verb>] = &[
 pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     let mut session = Session::default();
     let Some(line) = USAGE.parse(&mut session, arguments)? else { return Ok(0) };
-    let words = line
-        .operands
-        .iter()
-        .map(|word| word.to_str().map(String::from).map_err(|_| anyhow!("{word:?} is not UTF-8")));
-    let words = words.collect::<Result<Vec<_>>>()?;
+    let words = line.words()?;
     session.line = line;
     match words.split_first() {
         Some((verb, rest)) => session.run(verb, rest)?,
@@ -163,10 +159,7 @@ impl Session {
     }
 
     fn config(&mut self) -> Result<Config> {
-        match self.client()?.query(Query::Config)? {
-            Reply::Config(config) => Ok(*config),
-            other => Err(unexpected(&other)),
-        }
+        self.client()?.config()
     }
 
     /// Reports an error that does not end the command.

@@ -53,6 +53,16 @@ impl Core {
 
     /// Fills in the user's default account and QOS. Without enforcement, any name is recorded as it is.
     pub(crate) fn charge(&self, user: &Name, spec: &mut JobSpec) -> Outcome {
+        // `sacctmgr` stores names in lower case, and a job may write them in any.
+        let lower = |name: &Option<Name>| Some(Name::from(name.as_ref()?.to_lowercase()));
+        if let Some(name) =
+            lower(&spec.account).filter(|it| self.accounts.accounts.contains_key(it))
+        {
+            spec.account = Some(name);
+        }
+        if let Some(name) = lower(&spec.qos).filter(|it| self.accounts.qos.contains_key(it)) {
+            spec.qos = Some(name);
+        }
         spec.account = spec
             .account
             .take()

@@ -92,7 +92,7 @@ fn per(owner: &str, tres: &str, whom: &str) -> Name {
     let word = if (owner, tres) == ("Assoc", "mem") { "Mem" } else { words(tres).1 };
     format!(
         "{owner}Max{word}Per{whom}{}",
-        if matches!(word, "Cpu" | "Node") { "Limit" } else { "" }
+        if matches!(word, "Cpu" | "Node") && whom != "Account" { "Limit" } else { "" }
     )
     .into()
 }

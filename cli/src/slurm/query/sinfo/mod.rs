@@ -13,11 +13,11 @@ use rota_common::Name;
 use rota_common::cluster::{NodeView, Partition};
 
 use super::Output;
-use crate::format::columns::Columns;
+use crate::format::columns::{Columns, Format};
 use crate::format::json::{self, Document};
 use crate::format::node::{NodeGroup, WITH_PARTITION};
 use crate::format::sort::Order;
-use crate::format::{Grouping, Site};
+use crate::format::{Grouping, Site, reservation};
 use crate::report;
 
 pub fn main(arguments: Vec<OsString>) -> Result<u8> {
@@ -32,8 +32,15 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     settings.frame.run(&parsed, "slurm_load_partitions", |client, out| {
         let cluster = client.cluster()?;
         let site = Site::of(&cluster);
-        if settings.reservations {
+        if settings.reservations && settings.frame.json {
+            json::print(out, &site, "reservations", reservation::TABLE, &cluster.reservations)?;
+        } else if settings.reservations && cluster.reservations.is_empty() {
             writeln!(out, "No reservations in the system")?;
+        } else if settings.reservations {
+            let format = Format::Letters("%9n  %.8t  %.19S  %.19e  %.11l  %N".into());
+            let mut columns = Columns::new(reservation::TABLE, &format);
+            columns.widen(&["RESV_NAME"], &cluster.reservations, &site);
+            settings.frame.print(&parsed, &columns, &cluster.reservations, &site, out)?;
         } else if settings.frame.json {
             print_json(&settings, cluster.nodes, &site, out)?;
         } else {
@@ -132,7 +139,6 @@ fn print_json(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::format::columns::Format;
     use crate::format::samples::{node, partition, show};
 
     fn lines(format: &str, settings: Settings) -> Vec<String> {

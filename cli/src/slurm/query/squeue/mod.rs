@@ -8,11 +8,12 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use options::{Settings, USAGE};
 use rota_common::Name;
-use rota_common::job::{Job, JobFilter, JobState};
+use rota_common::job::{Job, JobFilter, JobState, JobView};
+use rota_common::wire::request::{Query, Reply};
 
 use super::selection::{self, Chosen};
 use super::{Output, fail};
-use crate::client::Client;
+use crate::client::{Client, unexpected};
 use crate::format::columns::Columns;
 use crate::format::job::{self, JobRow};
 use crate::format::json::{self, Document};
@@ -70,7 +71,10 @@ impl<'a> Listing<'a> {
     fn jobs(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
         let mut rows = Vec::new();
         if let Some(filter) = &self.filter {
-            let found = client.jobs(filter)?;
+            let mut found = client.jobs(filter)?;
+            if self.settings.start {
+                add_forecasts(client, &mut found.items)?;
+            }
             // Pollers take this for the end of a job, and it fails only a job asked for alone.
             if let ([_], [unknown]) = (&filter.jobs[..], &found.unknown[..])
                 && (unknown.tasks.is_none() || !exists(client, JobFilter::job(unknown.id))?)
@@ -133,6 +137,22 @@ impl<'a> Listing<'a> {
         }
         Ok(0)
     }
+}
+
+/// A listing has them only for the first few in line. `jobs` is sorted by id.
+fn add_forecasts(client: &mut Client, jobs: &mut [JobView]) -> Result<()> {
+    let forecasts = match client.query(Query::Forecast)? {
+        Reply::Forecast(forecasts) => forecasts,
+        other => return Err(unexpected(&other)),
+    };
+    // An array's record may have one for each of several tasks, and the first is to stay.
+    for forecast in forecasts.into_iter().rev() {
+        let found = jobs.binary_search_by_key(&forecast.job, |view| view.job.id);
+        if let Some(at) = found.ok().filter(|&at| jobs[at].job.state == JobState::Pending) {
+            jobs[at].forecast = Some(Box::new(forecast));
+        }
+    }
+    Ok(())
 }
 
 fn exists(client: &mut Client, filter: JobFilter) -> Result<bool> {

@@ -135,8 +135,9 @@ fn partition_record(partition: &Partition, nodes: &[NodeView], site: &Site) -> R
     add!(record, "AllocNodes=ALL Default={} QoS=N/A", yes(partition.default));
     add!(
         record,
-        "DefaultTime={} DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden={}",
+        "DefaultTime={} DisableRootJobs=NO ExclusiveUser=NO GraceTime={} Hidden={}",
         or(partition.default_time.map(limit), "NONE"),
+        partition.grace_time.seconds(),
         yes(partition.hidden)
     );
     add!(
@@ -147,8 +148,11 @@ fn partition_record(partition: &Partition, nodes: &[NodeView], site: &Site) -> R
         partition.min_nodes
     );
     add!(record, "Nodes={}", or_null(Some(&partition.nodes)));
-    let tier = partition.priority_tier;
-    add!(record, "PriorityJobFactor=1 PriorityTier={tier} RootOnly=NO ReqResv=NO OverSubscribe=NO");
+    let (factor, tier) = (partition.priority_factor, partition.priority_tier);
+    add!(
+        record,
+        "PriorityJobFactor={factor} PriorityTier={tier} RootOnly=NO ReqResv=NO OverSubscribe=NO"
+    );
     add!(record, "OverTimeLimit=NONE PreemptMode={}", partition.preempt);
     let (state, cpus, count) = (partition.state, total.cpus, total.nodes);
     add!(record, "State={state} TotalCPUs={cpus} TotalNodes={count} SelectTypeParameters=NONE");
@@ -178,14 +182,4 @@ pub fn licenses(session: &mut Session, name: Option<&str>) -> Result<()> {
         writeln!(io::stdout(), "LicenseName={name}{between}{counts}")?;
     }
     Ok(())
-}
-
-/// Rota has none, and tools that look for maintenance windows ask.
-pub fn reservations(session: &mut Session, name: Option<&str>) -> Result<()> {
-    let site = Site::fetch(session.client()?)?;
-    match name {
-        Some(name) => session.not_found("Reservation", name),
-        None if session.json => print_json(&site, "reservations", [(); 0]),
-        None => session.say("No reservations in the system"),
-    }
 }

@@ -36,7 +36,13 @@ fn settings(config: &Config) -> Vec<(&'static str, String)> {
     let (hooks, (host, port)) = (&config.hooks, config.controller_address());
     let checked_every = hooks.health_check.as_ref().map(|_| hooks.health_check_interval);
     let licenses = config.licenses.iter().map(|(name, count)| format!("{name}:{count}"));
+    let (scheduling, weights) = (&config.scheduling, &config.scheduling.weights);
+    let enforced = if config.accounting.enforce { "associations,limits,qos" } else { "none" };
+    let ordering = scheduling.policy.to_string().replace("fifo", "basic");
+    let backfill =
+        format!("bf_max_job_test={},bf_reservations={}", scheduling.depth, scheduling.reservations);
     vec![
+        ("AccountingStorageEnforce", enforced.into()),
         ("AccountingStorageType", "accounting_storage/rota".into()),
         ("AuthType", "auth/rota".into()),
         ("ClusterName", config.cluster.to_string()),
@@ -55,10 +61,21 @@ fn settings(config: &Config) -> Vec<(&'static str, String)> {
         ("MaxMemPerNode", "UNLIMITED".into()),
         ("MinJobAge", seconds(config.min_job_age)),
         ("OverTimeLimit", "0 min".into()),
+        ("PreemptType", "preempt/partition_prio,preempt/qos".into()),
+        ("PriorityDecayHalfLife", scheduling.half_life.long_clock()),
+        ("PriorityMaxAge", scheduling.max_age.long_clock()),
+        ("PriorityType", format!("priority/{ordering}")),
+        ("PriorityWeightAge", weights.age.to_string()),
+        ("PriorityWeightFairShare", weights.fair_share.to_string()),
+        ("PriorityWeightJobSize", weights.size.to_string()),
+        ("PriorityWeightPartition", weights.partition.to_string()),
+        ("PriorityWeightQOS", weights.qos.to_string()),
         ("PrivateData", "none".into()),
         ("Prolog", path(hooks.prolog.as_ref())),
         ("PrologEpilogTimeout", hooks.timeout.seconds().to_string()),
         ("ReturnToService", "1".into()),
+        ("SchedulerParameters", backfill),
+        ("SchedulerType", "sched/backfill".into()),
         ("SelectType", "select/cons_tres".into()),
         ("SelectTypeParameters", "CR_CPU_MEMORY".into()),
         ("SlurmctldHost[0]", host.into()),

@@ -118,6 +118,8 @@ impl Shown<'_> {
         let [start, end] =
             [job.expected_start(site), job.expected_end(site)].map(|it| moment(it, "Unknown"));
         add!(record, "StartTime={start} EndTime={end} Deadline={}", self.field("Deadline"));
+        record.0.extend(job.preempted().map(|at| format!("PreemptTime={}", moment(Some(at), ""))));
+        record.0.extend(job.forecast().map(|it| format!("SchedNodeList={}", it.nodes)));
         let suspended = job.run.as_ref().and_then(|run| run.suspended_since);
         add!(
             record,

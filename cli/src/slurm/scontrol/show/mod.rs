@@ -4,6 +4,7 @@ mod cluster;
 mod config;
 mod hosts;
 mod job;
+mod reservation;
 mod step;
 
 use std::fmt::Display;
@@ -31,13 +32,13 @@ const ENTITIES: &[Keyword<Show>] = &[
     Keyword::new(&["node", "nodes", "nodename"], cluster::nodes),
     Keyword::new(&["partition", "partitions", "partitionname"], cluster::partitions),
     Keyword::new(&["licenses", "licensename"], cluster::licenses),
-    Keyword::new(&["reservations", "reservationname"], cluster::reservations),
+    Keyword::new(&["reservations", "reservationname"], reservation::show),
     Keyword::new(&["config", "configuration"], config::show),
     Keyword::new(&["hostnames"], hosts::names),
     Keyword::new(&["hostlist"], |session, list| hosts::fold(session, list, false)),
     Keyword::new(&["hostlistsorted"], |session, list| hosts::fold(session, list, true)),
     Keyword::refused(&["aliases", "daemons", "slurmd"], "use show node"),
-    Keyword::refused(&["assoc_mgr"], "Rota has no such cache"),
+    Keyword::refused(&["assoc_mgr"], "use sacctmgr show assoc, and sshare"),
     Keyword::refused(&["burstbuffer", "bbstat", "dwstat"], "Rota has no burst buffers"),
     Keyword::refused(&["federation"], NO_FEDERATION),
     Keyword::refused(&["frontend"], "Rota has no front-end nodes"),

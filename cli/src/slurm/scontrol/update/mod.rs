@@ -3,6 +3,7 @@
 mod job;
 mod node;
 mod partition;
+mod reservation;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rota_common::Name;
@@ -40,8 +41,6 @@ const SUBJECTS: [(&str, Kind); 7] = [
     ("Name", Kind::Job),
 ];
 
-const NO_RESERVATIONS: &str = "reservations are not supported";
-
 pub fn update(session: &mut Session, words: &[String]) -> Result<()> {
     match parse(words)? {
         (_, settings) if settings.len() < 2 => bail!("No changes specified: add KEY=VALUE"),
@@ -49,7 +48,7 @@ pub fn update(session: &mut Session, words: &[String]) -> Result<()> {
         (Kind::Step, settings) => job::update_step(session, &settings),
         (Kind::Node, settings) => node::update(session, &settings),
         (Kind::Partition, settings) => partition::update(session, &settings),
-        (Kind::Reservation, _) => bail!(NO_RESERVATIONS),
+        (Kind::Reservation, settings) => reservation::update(session, &settings),
     }
 }
 
@@ -59,7 +58,7 @@ pub fn create(session: &mut Session, words: &[String]) -> Result<()> {
         (Kind::Node, _) => {
             bail!("to add a node, put it in the config and run scontrol reconfigure")
         }
-        (Kind::Reservation, _) => bail!(NO_RESERVATIONS),
+        (Kind::Reservation, settings) => reservation::create(session, &settings),
         (Kind::Job | Kind::Step, _) => bail!("sbatch and srun make jobs and steps"),
     }
 }
@@ -68,7 +67,7 @@ pub fn delete(session: &mut Session, words: &[String]) -> Result<()> {
     match parse(words)? {
         (Kind::Partition, settings) => partition::delete(session, &settings),
         (Kind::Node, _) => bail!("take the node out of the config and run scontrol reconfigure"),
-        (Kind::Reservation, _) => bail!(NO_RESERVATIONS),
+        (Kind::Reservation, settings) => reservation::delete(session, &settings),
         (Kind::Job | Kind::Step, _) => bail!("scancel ends jobs and steps"),
     }
 }
@@ -93,7 +92,9 @@ fn parse(words: &[String]) -> Result<(Kind, Vec<Setting>)> {
     }
     let given = |subject: &str| settings.iter().any(|it| names_subject(&it.key, subject));
     let Some(&(_, kind)) = SUBJECTS.iter().find(|(subject, _)| given(subject)) else {
-        bail!("say what is meant, with JobId=, StepId=, NodeName= or PartitionName=");
+        bail!(
+            "say what is meant, with JobId=, StepId=, NodeName=, PartitionName= or ReservationName="
+        );
     };
     Ok((kind, settings))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rota_common::cluster::PartitionSettings;
-use rota_common::value::{HostList, Memory};
+use rota_common::value::{HostList, Memory, Span};
 use rota_common::wire::request::Command;
 
 use super::super::Session;
@@ -32,6 +32,7 @@ const KEYS: &[K] = &[
     K::new(&["DefMemPerCPU"], |c, v| {
         put(&mut c.settings.default_mem_per_cpu, if unlimited(v) { Memory(0) } else { v.parse()? })
     }),
+    K::new(&["GraceTime"], |c, v| put(&mut c.settings.grace_time, Span::from_seconds(whole(v)?.into()))),
     K::new(&["Hidden"], |c, v| put(&mut c.settings.hidden, yes(v)?)),
     K::new(&["MaxNodes"], |c, v| {
         put(&mut c.settings.max_nodes, if unlimited(v) { u32::MAX } else { whole(v)? })
@@ -47,18 +48,18 @@ const KEYS: &[K] = &[
         let wrong = |_| anyhow!("`{v}` is not OFF, REQUEUE, CANCEL or SUSPEND");
         put(&mut c.settings.preempt, v.parse().map_err(wrong)?)
     }),
+    K::new(&["PriorityJobFactor"], |c, v| put(&mut c.settings.priority_factor, whole(v)?)),
     K::new(&["PriorityTier", "Priority"], |c, v| put(&mut c.settings.priority_tier, whole(v)?)),
     K::new(&["State"], |c, v| {
         let wrong = |_| anyhow!("`{v}` is not UP, DOWN, DRAIN or INACTIVE");
         put(&mut c.settings.state, v.parse().map_err(wrong)?)
     }),
     K::refused(&["DefMemPerNode"], "use DefMemPerCPU"),
-    K::refused(&["PriorityJobFactor"], "use PriorityTier"),
     K::refused(&["RootOnly", "AllocNodes", "DisableRootJobs"], "use AllowGroups"),
     K::refused(&["OverSubscribe", "Shared", "ExclusiveUser"], "jobs share nodes, and never CPUs"),
     K::refused(&["AllowAccounts", "DenyAccounts", "AllowQOS", "DenyQOS", "QOS"], ABSENT),
     K::refused(&["MaxCPUsPerNode", "MaxMemPerCPU", "MaxMemPerNode", "OverTimeLimit"], ABSENT),
-    K::refused(&["Alternate", "CpuBind", "GraceTime", "JobDefaults", "LLN", "ReqResv"], ABSENT),
+    K::refused(&["Alternate", "CpuBind", "JobDefaults", "LLN", "ReqResv"], ABSENT),
     K::refused(&["TRESBillingWeights"], ABSENT),
 ];
 

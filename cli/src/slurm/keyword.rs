@@ -1,6 +1,6 @@
-//! scontrol's verbs and keys, which may be written in any case and cut short.
+//! The verbs and keys of `scontrol` and its like, which may be written in any case and cut short.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rota_common::text::{join, nearest};
 
 pub struct Keyword<T> {
@@ -46,6 +46,28 @@ pub fn find<T: Copy>(table: &[Keyword<T>], typed: &str, what: &str) -> Result<(&
     }
 }
 
+/// Splits a line where `is_gap`, but not inside quotes, as a shell would. `#` begins a comment.
+pub fn split(line: &str, is_gap: fn(char) -> bool) -> Result<Vec<String>> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    for c in line.chars() {
+        match (quote, c) {
+            (None, '#') if word.is_none() => break,
+            (None, _) if is_gap(c) => words.extend(word.take()),
+            (None, '"' | '\'') => (quote, word) = (Some(c), Some(word.unwrap_or_default())),
+            _ if quote == Some(c) => quote = None,
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    ensure!(quote.is_none(), "a quote is not closed in: {}", line.trim());
+    words.extend(word);
+    Ok(words)
+}
+
+/// One word for [`split`], or for a shell.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "'\"'\"'"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,5 +89,13 @@ mod tests {
         assert_eq!(find("reb"), "reboot is not supported: no");
         assert!(find("relaese").ends_with("did you mean release?"));
         assert!(find("").contains("is not a verb") && find("é").contains("is not a verb"));
+    }
+
+    #[test]
+    fn quotes_keep_words_together() {
+        let words =
+            split(" update Reason=\"it's #1\" '' a#b # why\n", char::is_whitespace).unwrap();
+        assert_eq!(words, ["update", "Reason=it's #1", "", "a#b"]);
+        assert!(split("notify 1 it's", char::is_whitespace).is_err());
     }
 }

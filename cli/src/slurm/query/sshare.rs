@@ -1,0 +1,157 @@
+//! `sshare`: the account tree, with shares and usage.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+
+use anyhow::{Result, ensure};
+use rota_common::Name;
+use rota_common::policy::ShareRow;
+use rota_common::wire::request::{Query, Reply};
+
+use super::selection::names;
+use super::{output, print_field_names, yaml};
+use crate::client::unexpected;
+use crate::format::ruled::{Parsable, Ruled, Style};
+use crate::format::{Field, Site, Table, Value, fields, json};
+use crate::getopt::Takes;
+use crate::usage::{Opt, Usage, set};
+use crate::users;
+
+#[derive(Default)]
+struct Settings {
+    accounts: Vec<Name>,
+    users: Vec<Name>,
+    all_users: bool,
+    only_users: bool,
+    long: bool,
+    partition: bool,
+    json: bool,
+    help_format: bool,
+    format: Option<String>,
+    style: Style,
+}
+
+type O = Opt<Settings>;
+
+#[rustfmt::skip]
+const USAGE: Usage<Settings> = Usage {
+    about: "List accounts and users with their shares, usage and fair-share factor.",
+    operands: "",
+    options: &[
+        O::value('A', &["accounts"], "NAMES", "only these accounts",
+            |s, text| set(&mut s.accounts, names(&text.to_lowercase()))),
+        O::value('u', &["users"], "NAMES", "these users, and not you", |s, text| set(&mut s.users, names(text))),
+        O::flag('a', &["all"], "every user, and not only you", |s, _| set(&mut s.all_users, true)),
+        O::flag('U', &["Users"], "no lines for accounts", |s, _| set(&mut s.only_users, true)),
+        O::flag('l', &["long"], "add NormUsage and LevelFS", |s, _| set(&mut s.long, true)),
+        O::flag('m', &["partition"], "add the column Partition", |s, _| set(&mut s.partition, true)),
+        O::value('o', &["format"], "FIELDS", "such as Account%30,User",
+            |s, text| set(&mut s.format, Some(text.into()))),
+        O::flag('e', &["helpformat"], "list the fields", |s, _| set(&mut s.help_format, true)),
+        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
+        O::flag('p', &["parsable"], "end each field with a bar",
+            |s, _| set(&mut s.style.parsable, Some(Parsable::After))),
+        O::flag('P', &["parsable2"], "put a bar between fields",
+            |s, _| set(&mut s.style.parsable, Some(Parsable::Between))),
+        O::flag(' ', &["json"], "print JSON", |s, _| set(&mut s.json, true)),
+        O::no_effect('v', &["verbose"], Takes::Nothing, "errors always give their cause"),
+        O::clusters(),
+        yaml(),
+    ],
+    notes: "RawUsage is CPU seconds, decayed. A higher FairShare goes first.\n\n\
+        Example: sshare -a -A physics -o Account,User,RawUsage,FairShare",
+};
+
+struct Row {
+    share: ShareRow,
+    indent: usize,
+    /// The whole cluster's.
+    all_usage: f64,
+}
+
+impl Row {
+    fn below_root<'a>(&self, value: impl Into<Value<'a>>) -> Value<'a> {
+        Value::or((self.share.depth > 0).then_some(value), "")
+    }
+}
+
+fn fraction(value: f64) -> Value<'static> {
+    Value::Real(value, 6)
+}
+
+type F = Field<Row>;
+
+#[rustfmt::skip]
+const TABLE: Table<Row> = &[&[
+    F::ruled("Account", -20, |r, _| format!("{:1$}{2}", "", r.indent, r.share.account).into()).key("account"),
+    F::ruled("User", 10, |r, _| Value::or(r.share.user.as_ref(), "")).key("user"),
+    F::json("depth", |r, _| r.share.depth.into()),
+    F::ruled("RawShares", 10, |r, _| r.below_root(r.share.shares)).key("shares"),
+    F::ruled("NormShares", 11, |r, _| fraction(r.share.normal_shares)).key("normal_shares"),
+    F::ruled("RawUsage", 11, |r, _| (r.share.usage as u64).into()).key("usage"),
+    F::ruled("NormUsage", 11, |r, _| {
+        r.below_root(fraction(r.share.usage / r.all_usage.max(f64::MIN_POSITIVE)))
+    }).key("normal_usage"),
+    F::ruled("EffectvUsage", 13, |r, _| fraction(r.share.effective_usage)).key("effective_usage"),
+    F::ruled("FairShare", 10, |r, _| Value::or(r.share.fair_share.map(fraction), "")).key("fair_share"),
+    F::ruled("LevelFS", 10, |r, _| r.below_root(fraction(r.share.level()))).key("level"),
+    F::ruled("Cluster", 10, |_, site| (&site.cluster).into()),
+    F::ruled_fixed("Partition", 12, ""),
+    F::ruled_fixed("GrpTRESMins", 30, ""),
+    F::ruled_fixed("GrpTRESRaw", 30, ""),
+    F::ruled_fixed("TRESRunMins", 30, ""),
+]];
+
+pub fn main(arguments: Vec<OsString>) -> Result<u8> {
+    let mut settings = Settings::default();
+    let Some(parsed) = USAGE.parse(&mut settings, arguments)? else { return Ok(0) };
+    parsed.refuse_operands()?;
+    if settings.help_format {
+        return print_field_names(fields(TABLE).map(Field::header).filter(|it| !it.is_empty()));
+    }
+    let layout = Ruled::new(TABLE, &settings.format(), settings.style.clone())?;
+    let mut client = parsed.connect()?;
+    let shares = match client.query(Query::Shares)? {
+        Reply::Shares(shares) => shares,
+        other => return Err(unexpected(&other)),
+    };
+    for account in &settings.accounts {
+        ensure!(shares.iter().any(|it| it.account == *account), "there is no account {account}");
+    }
+    let (rows, site) = (settings.rows(shares), Site::fetch(&mut client)?);
+    match settings.json {
+        true => json::print(output(), &site, "shares", TABLE, &rows)?,
+        false => layout.print(&rows, &site, output())?,
+    }
+    Ok(0)
+}
+
+impl Settings {
+    fn format(&self) -> String {
+        let partition = if self.partition { "Partition" } else { "" };
+        let rest = match self.long {
+            true => "NormUsage,EffectvUsage,FairShare,LevelFS,GrpTRESMins,TRESRunMins",
+            false => "EffectvUsage,FairShare",
+        };
+        let default = format!("Account,User,{partition},RawShares,NormShares,RawUsage,{rest}");
+        self.format.clone().unwrap_or(default)
+    }
+
+    /// Each is indented by the accounts above it that are also shown.
+    fn rows(&self, shares: Vec<ShareRow>) -> Vec<Row> {
+        let me = self.users.is_empty().then(|| users::user_name(users::me()));
+        let users: HashSet<_> = self.users.iter().chain(&me).collect();
+        let all_usage = shares.first().map_or(0.0, |root| root.usage);
+        let (mut rows, mut shown_above) = (Vec::new(), Vec::new());
+        for share in shares {
+            let is_shown = (self.accounts.is_empty() || self.accounts.contains(&share.account))
+                && (share.user.as_ref())
+                    .map_or(!self.only_users, |user| self.all_users || users.contains(user));
+            shown_above.truncate(share.depth as usize);
+            let indent = shown_above.iter().rev().take_while(|&&it| it && !self.json).count();
+            shown_above.push(is_shown);
+            rows.extend(is_shown.then_some(Row { share, indent, all_usage }));
+        }
+        rows
+    }
+}

@@ -1,0 +1,138 @@
+//! What can be set, and what Rota lacks.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rota_common::Name;
+use rota_common::policy::{Account, Qos, Terms, User};
+
+use super::values::{Setting, lower};
+use crate::slurm::keyword::{Keyword, abbreviates};
+use crate::usage::set;
+
+type Set<T> = fn(&mut T, &Setting) -> Result<()>;
+
+/// A key of an account or a user.
+#[derive(Clone, Copy)]
+pub enum Key {
+    Terms(Set<Terms>),
+    /// Counts only under `accounting.enforce`.
+    Limit(Set<Terms>),
+    /// Starts from what is inherited.
+    QosList,
+    Account(Set<Account>),
+    User(Set<User>),
+    ResetUsage,
+}
+
+#[derive(Clone, Copy)]
+pub enum QosKey {
+    Plain(Set<Qos>),
+    Limit(Set<Qos>),
+}
+
+const NO_BUDGETS: &str = "Rota has no budgets of time; limit what is held at once with GrpTRES";
+const NO_ACCRUAL: &str = "every eligible job gains priority with age";
+const NOT_PER_NODE: &str = "limit the whole job with MaxTRES";
+
+const fn limit(names: &'static [&'static str], set: Set<Terms>) -> Keyword<Key> {
+    Keyword::new(names, Key::Limit(set))
+}
+
+#[rustfmt::skip]
+pub const KEYS: &[Keyword<Key>] = &[
+    Keyword::new(&["Fairshare", "Shares"], Key::Terms(|t, v| {
+        ensure!(!v.text.eq_ignore_ascii_case("parent"), "`parent` is not supported: give a number");
+        set(&mut t.shares, v.count()?)
+    })),
+    Keyword::new(&["QOS", "QosLevel"], Key::QosList),
+    Keyword::new(&["DefaultQOS", "DefQOS"], Key::Terms(|t, v| set(&mut t.default_qos, v.qos_name()?))),
+    Keyword::new(&["RawUsage"], Key::ResetUsage),
+    Keyword::new(&["Parent"], Key::Account(|a, v| set(&mut a.parent, Some(lower(v.whole()?))))),
+    Keyword::new(&["Description"], Key::Account(|a, v| set(&mut a.description, v.whole()?.into()))),
+    Keyword::new(&["Organization"], Key::Account(|a, v| set(&mut a.organization, v.whole()?.into()))),
+    Keyword::new(&["DefaultAccount"], Key::User(|u, v| set(&mut u.default_account, lower(v.whole()?)))),
+    Keyword::new(&["AdminLevel"], Key::User(|u, v| {
+        let wrong = |_| anyhow!("`{}` is not None, Operator or Admin", v.text);
+        set(&mut u.admin_level, v.whole()?.parse().map_err(wrong)?)
+    })),
+    limit(&["GrpJobs"], |t, v| set(&mut t.group.jobs, v.count()?)),
+    limit(&["GrpSubmitJobs"], |t, v| set(&mut t.group.submit, v.count()?)),
+    limit(&["GrpTRES"], |t, v| v.tres(&mut t.group.tres)),
+    limit(&["GrpCPUs", "GrpCPU"], |t, v| v.one_tres(&mut t.group.tres, "cpu")),
+    limit(&["GrpMemory"], |t, v| v.one_tres(&mut t.group.tres, "mem")),
+    limit(&["GrpNodes"], |t, v| v.one_tres(&mut t.group.tres, "node")),
+    limit(&["MaxJobs"], |t, v| set(&mut t.per_user.jobs, v.count()?)),
+    limit(&["MaxSubmitJobs"], |t, v| set(&mut t.per_user.submit, v.count()?)),
+    limit(&["MaxTRES", "MaxTRESPerJob"], |t, v| v.tres(&mut t.per_job.tres)),
+    limit(&["MaxCPUs", "MaxCPUsPerJob"], |t, v| v.one_tres(&mut t.per_job.tres, "cpu")),
+    limit(&["MaxNodes", "MaxNodesPerJob"], |t, v| v.one_tres(&mut t.per_job.tres, "node")),
+    limit(&["MaxWall", "MaxWallDurationPerJob"], |t, v| set(&mut t.per_job.wall, v.wall()?)),
+    Keyword::refused(&["GrpTRESMins", "GrpTRESRunMins", "GrpCPUMins", "GrpCPURunMins", "GrpWall"], NO_BUDGETS),
+    Keyword::refused(&["MaxTRESMins", "MaxTRESMinsPerJob", "MaxCPUMins", "MaxCPUMinsPerJob"], NO_BUDGETS),
+    Keyword::refused(&["GrpJobsAccrue", "MaxJobsAccrue", "MinPrioThreshold"], NO_ACCRUAL),
+    Keyword::refused(&["MaxTRESPerNode"], NOT_PER_NODE),
+    Keyword::refused(&["Priority"], "use Fairshare, or a QOS with a Priority"),
+    Keyword::refused(&["Partition", "Partitions"], "an association holds for every partition"),
+    Keyword::refused(&["DefaultWCKey", "WCKeys"], "any --wckey is recorded"),
+    Keyword::refused(&["NewName"], "add the new name, and delete the old"),
+];
+
+const fn cap(names: &'static [&'static str], set: Set<Qos>) -> Keyword<QosKey> {
+    Keyword::new(names, QosKey::Limit(set))
+}
+
+const fn plain(names: &'static [&'static str], set: Set<Qos>) -> Keyword<QosKey> {
+    Keyword::new(names, QosKey::Plain(set))
+}
+
+#[rustfmt::skip]
+pub const QOS_KEYS: &[Keyword<QosKey>] = &[
+    plain(&["Description"], |q, v| set(&mut q.description, v.whole()?.into())),
+    plain(&["Priority"], |q, v| set(&mut q.priority, v.count()?.unwrap_or(0))),
+    plain(&["Preempt"], |q, v| { q.preempt = v.list(&q.preempt); Ok(()) }),
+    plain(&["PreemptMode"], |q, v| {
+        let wrong = |_| anyhow!("`{}` is not Cluster, Off, Requeue, Cancel or Suspend", v.text);
+        let mode = Some(v.whole()?).filter(|text| !v.clears() && !abbreviates(text, "cluster"));
+        set(&mut q.preempt_mode, mode.map(str::parse).transpose().map_err(wrong)?)
+    }),
+    plain(&["GraceTime"], |q, v| set(&mut q.grace_time, v.seconds()?)),
+    cap(&["Flags"], flags),
+    cap(&["GrpJobs"], |q, v| set(&mut q.group.jobs, v.count()?)),
+    cap(&["GrpSubmitJobs"], |q, v| set(&mut q.group.submit, v.count()?)),
+    cap(&["GrpTRES"], |q, v| v.tres(&mut q.group.tres)),
+    cap(&["GrpCPUs", "GrpCPU"], |q, v| v.one_tres(&mut q.group.tres, "cpu")),
+    cap(&["GrpMemory"], |q, v| v.one_tres(&mut q.group.tres, "mem")),
+    cap(&["GrpNodes"], |q, v| v.one_tres(&mut q.group.tres, "node")),
+    cap(&["MaxJobsPerUser", "MaxJobsPU", "MaxJobs"], |q, v| set(&mut q.per_user.jobs, v.count()?)),
+    cap(&["MaxSubmitJobsPerUser", "MaxSubmitJobsPU", "MaxSubmitPU", "MaxSubmitJobs", "MaxSubmit"],
+        |q, v| set(&mut q.per_user.submit, v.count()?)),
+    cap(&["MaxTRESPerUser", "MaxTRESPU"], |q, v| v.tres(&mut q.per_user.tres)),
+    cap(&["MaxCPUsPerUser", "MaxCPUsPU"], |q, v| v.one_tres(&mut q.per_user.tres, "cpu")),
+    cap(&["MaxNodesPerUser", "MaxNodesPU"], |q, v| v.one_tres(&mut q.per_user.tres, "node")),
+    cap(&["MaxJobsPerAccount", "MaxJobsPA"], |q, v| set(&mut q.per_account.jobs, v.count()?)),
+    cap(&["MaxSubmitJobsPerAccount", "MaxSubmitJobsPA", "MaxSubmitPA"],
+        |q, v| set(&mut q.per_account.submit, v.count()?)),
+    cap(&["MaxTRESPerAccount", "MaxTRESPA"], |q, v| v.tres(&mut q.per_account.tres)),
+    cap(&["MaxTRES", "MaxTRESPerJob"], |q, v| v.tres(&mut q.per_job.tres)),
+    cap(&["MaxCPUs", "MaxCPUsPerJob"], |q, v| v.one_tres(&mut q.per_job.tres, "cpu")),
+    cap(&["MaxNodes", "MaxNodesPerJob"], |q, v| v.one_tres(&mut q.per_job.tres, "node")),
+    cap(&["MaxWall", "MaxWallDurationPerJob"], |q, v| set(&mut q.per_job.wall, v.wall()?)),
+    Keyword::refused(&["GrpTRESMins", "GrpTRESRunMins", "GrpCPUMins", "GrpCPURunMins", "GrpWall"], NO_BUDGETS),
+    Keyword::refused(&["MaxTRESMins", "MaxTRESMinsPerJob", "MaxCPUMins", "MaxCPUMinsPerJob"], NO_BUDGETS),
+    Keyword::refused(&["GrpJobsAccrue", "MaxJobsAccruePerUser", "MaxJobsAccruePerAccount"], NO_ACCRUAL),
+    Keyword::refused(&["MinPrioThreshold"], NO_ACCRUAL),
+    Keyword::refused(&["MaxTRESPerNode"], NOT_PER_NODE),
+    Keyword::refused(&["MinTRES", "MinTRESPerJob", "MinCPUs"], "use a partition's MinNodes"),
+    Keyword::refused(&["PreemptExemptTime"], "use GraceTime"),
+    Keyword::refused(&["UsageFactor", "UsageThreshold", "LimitFactor", "RawUsage"],
+        "usage is CPU time, whatever the QOS"),
+];
+
+fn flags(qos: &mut Qos, value: &Setting) -> Result<()> {
+    const DENY: &str = "denyonlimit";
+    let present = Vec::from_iter(qos.deny_on_limit.then_some(Name::from(DENY)));
+    let flags = value.list(&present);
+    if let Some(other) = flags.iter().find(|flag| *flag != DENY) {
+        bail!("{other} is not supported: Rota's only flag is DenyOnLimit");
+    }
+    set(&mut qos.deny_on_limit, !flags.is_empty())
+}

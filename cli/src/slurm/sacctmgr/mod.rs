@@ -1,0 +1,231 @@
+//! `sacctmgr`: accounts, their users, and qualities of service.
+//!
+//! A change reads all the accounts, edits them here, and sends them back whole.
+
+mod clauses;
+mod edit;
+mod fields;
+mod file;
+mod keys;
+mod remove;
+mod show;
+mod values;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result, bail, ensure};
+use rota_common::text::printable;
+use rota_common::wire::request::{Command, Refusal, RefusalKind};
+
+use self::clauses::Clauses;
+use self::edit::Draft;
+use super::keyword::{self, Keyword};
+use crate::client::Client;
+use crate::format::ruled::{Parsable, Style};
+use crate::getopt::Takes;
+use crate::report;
+use crate::usage::{Opt, Usage, set};
+
+#[derive(Default)]
+struct Settings {
+    immediate: bool,
+    quiet: bool,
+    read_only: bool,
+    with_associations: bool,
+    json: bool,
+    style: Style,
+}
+
+type O = Opt<Settings>;
+
+#[rustfmt::skip]
+const USAGE: Usage<Settings> = Usage {
+    about: "Show and change accounts, users and QOS. With no command, read them from input.",
+    operands: "[COMMAND]",
+    options: &[
+        O::flag('i', &["immediate"], "do not ask before a change", |s, _| set(&mut s.immediate, true)),
+        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
+        O::flag('p', &["parsable"], "end each field with a bar",
+            |s, _| set(&mut s.style.parsable, Some(Parsable::After))),
+        O::flag('P', &["parsable2"], "put a bar between fields",
+            |s, _| set(&mut s.style.parsable, Some(Parsable::Between))),
+        O::flag(' ', &["json"], "show as JSON", |s, _| set(&mut s.json, true)),
+        O::flag('Q', &["quiet"], "do not list what was changed", |s, _| set(&mut s.quiet, true)),
+        O::flag('r', &["readonly"], "refuse every change", |s, _| set(&mut s.read_only, true)),
+        O::flag('s', &["associations"], "the same as withassoc",
+            |s, _| set(&mut s.with_associations, true)),
+        O::no_effect('v', &["verbose"], Takes::Nothing, "errors always give their cause"),
+        O::refused(' ', &["yaml"], Takes::Nothing, "use --json"),
+    ],
+    notes: "Commands, which may be cut short:
+  add account|user|qos NAMES [KEY=VALUE]...
+  modify account|user|qos|cluster [where] NAMES|KEY=VALUE... set KEY=VALUE...
+  delete account|user|qos [where] NAMES|KEY=VALUE...
+  show account|user|association|qos|cluster|tres [NAMES] [KEY=VALUE]...
+       [format=FIELD[%WIDTH],...] [withassoc] [tree] [woplimits]
+  dump CLUSTER [file=FILE]
+  load FILE [clean]
+A value of -1 clears a key. Lists also take += and -=.
+
+Examples:
+  sacctmgr add account physics Fairshare=10 GrpTRES=cpu=512,gres/gpu=8
+  sacctmgr add user ada Account=physics
+  sacctmgr modify user ada set QOS+=high MaxJobs=20
+  sacctmgr show assoc tree format=Account,User,Fairshare,GrpTRES%30",
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Entity {
+    Account,
+    Association,
+    Cluster,
+    Qos,
+    Tres,
+    User,
+}
+
+const ENTITIES: &[Keyword<Entity>] = &[
+    Keyword::new(&["account", "accounts", "acct"], Entity::Account),
+    Keyword::new(&["association", "associations"], Entity::Association),
+    Keyword::new(&["cluster", "clusters"], Entity::Cluster),
+    Keyword::new(&["qos"], Entity::Qos),
+    Keyword::new(&["tres"], Entity::Tres),
+    Keyword::new(&["user", "users"], Entity::User),
+    Keyword::refused(&["configuration"], "use scontrol show config"),
+    Keyword::refused(&["coordinator"], "use AdminLevel"),
+    Keyword::refused(&["events", "transactions", "stats"], "Rota keeps no such log"),
+    Keyword::refused(&["federation"], "Rota has no federations"),
+    Keyword::refused(&["job", "jobs"], "the history cannot be changed"),
+    Keyword::refused(&["problems", "runawayjobs"], "one database holds all, so none can arise"),
+    Keyword::refused(&["reservations"], "use scontrol show reservation"),
+    Keyword::refused(&["resource"], "licences are in the config"),
+    Keyword::refused(&["wckeys"], "any --wckey is recorded"),
+];
+
+type Verb = fn(&mut Session, &[String]) -> Result<()>;
+
+const NO_DAEMON: &str = "accounting is part of the controller";
+
+const VERBS: &[Keyword<Verb>] = &[
+    Keyword::new(&["add", "create"], |s, words| s.edit(words, edit::add, "Nothing new added")),
+    Keyword::new(&["modify", "update"], |s, words| s.edit(words, edit::modify, "Nothing modified")),
+    Keyword::new(&["delete", "remove"], |s, words| s.edit(words, remove::run, "Nothing deleted")),
+    Keyword::new(&["show", "list"], show::run),
+    Keyword::new(&["dump"], file::dump),
+    Keyword::new(&["load"], file::load),
+    Keyword::new(&["help"], |s, _| USAGE.parse(&mut s.settings, vec!["--help".into()]).map(drop)),
+    Keyword::new(&["version"], |_, _| Ok(writeln!(io::stdout(), "{}", super::VERSION)?)),
+    Keyword::refused(&["archive", "clear", "reconfigure", "shutdown"], NO_DAEMON),
+    Keyword::refused(&["rollup"], "sreport reads the jobs themselves"),
+];
+
+struct Session {
+    settings: Settings,
+    client: Client,
+}
+
+pub fn main(arguments: Vec<OsString>) -> Result<u8> {
+    let mut settings = Settings::default();
+    let Some(line) = USAGE.parse(&mut settings, arguments)? else { return Ok(0) };
+    let mut session = Session { settings, client: Client::new()? };
+    match line.words()?.split_first() {
+        Some((verb, rest)) => session.run(verb, rest).map(|()| 0),
+        None => session.prompt(),
+    }
+}
+
+/// None at the end of the input.
+fn ask(prompt: &str) -> Result<Option<String>> {
+    if io::stdin().is_terminal() {
+        write!(io::stdout(), "{prompt}")?;
+        io::stdout().flush()?;
+    }
+    Ok(io::stdin().lines().next().transpose()?)
+}
+
+impl Session {
+    fn run(&mut self, verb: &str, words: &[String]) -> Result<()> {
+        let (name, verb) = keyword::find(VERBS, verb, "command")?;
+        ensure!(!self.settings.json || name == "show", "--json only goes with show");
+        verb(self, words)
+    }
+
+    fn prompt(&mut self) -> Result<u8> {
+        let mut status = 0;
+        while let Some(line) = ask("sacctmgr: ")? {
+            let words = keyword::split(&line, char::is_whitespace);
+            let done = match words.as_deref().map(<[String]>::split_first) {
+                Ok(None) => Ok(()),
+                Ok(Some((verb, _))) if verb == "exit" || verb == "quit" => break,
+                Ok(Some((verb, rest))) => self.run(verb, rest),
+                Err(_) => words.map(drop),
+            };
+            status = done.map_or_else(|error| report::failure(&error), |()| status);
+        }
+        Ok(status)
+    }
+
+    fn edit(
+        &mut self,
+        words: &[String],
+        edit: fn(&mut Draft, &Clauses) -> Result<()>,
+        if_nothing: &str,
+    ) -> Result<()> {
+        let clauses = Clauses::parse(words)?;
+        ensure!(self.change(|draft| edit(draft, &clauses))?, "{if_nothing}: {}", words.join(" "));
+        Ok(())
+    }
+
+    /// Whether there was anything to do. It starts again if another admin got in between.
+    fn change(&mut self, edit: impl Fn(&mut Draft) -> Result<()>) -> Result<bool> {
+        ensure!(!self.settings.read_only, "--readonly allows no change");
+        let config = self.client.config()?;
+        let mut agreed = Vec::new();
+        let draft = loop {
+            let mut draft = Draft::new(self.client.accounts()?, config.cluster.clone());
+            edit(&mut draft)?;
+            draft.all.check().map_err(anyhow::Error::msg)?;
+            if draft.log.is_empty() {
+                return Ok(false);
+            } else if !self.settings.immediate && draft.log != agreed {
+                confirm(&draft.log)?;
+                agreed.clone_from(&draft.log);
+            }
+            let is_stale = |it: &Refusal| it.kind == RefusalKind::WrongState;
+            match self.client.command(Command::SetAccounts(Box::new(draft.all.clone()))) {
+                Err(error) if error.downcast_ref().is_some_and(is_stale) => {}
+                sent => break sent.map(|_| draft)?,
+            }
+        };
+        for (account, user) in draft.resets {
+            self.client.command(Command::ResetUsage { account, user })?;
+        }
+        if self.settings.immediate && !self.settings.quiet {
+            print_log(&draft.log)?;
+        }
+        draft.warnings.iter().for_each(report::warning);
+        if draft.sets_limit && !config.accounting.enforce {
+            report::warning(
+                "limits are stored, and have no effect until the config has `enforce = true` \
+                 under [accounting]",
+            );
+        }
+        Ok(true)
+    }
+}
+
+fn print_log(log: &[String]) -> io::Result<()> {
+    log.iter().try_for_each(|line| writeln!(io::stdout(), " {}", printable(line)))
+}
+
+fn confirm(log: &[String]) -> Result<()> {
+    print_log(log)?;
+    let answer = ask("Would you like to commit changes? (N/y): ")?
+        .context("nothing was changed, since nobody confirmed it; -i does not ask")?;
+    if !keyword::abbreviates(answer.trim(), "yes") {
+        bail!("Changes discarded");
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Accounts, reports, and the explanation of a wait.
+
+use rota_tests::{Cluster, SMALL};
+use serde_json::Value;
+
+fn json(cluster: &Cluster, command: &str) -> Value {
+    serde_json::from_str(&cluster.ok(command)).expect("it prints JSON")
+}
+
+/// Job 1 holds two of n3's three CPUs for an hour, and job 2 waits for all three.
+fn with_a_gap() -> Cluster {
+    let cluster = Cluster::start(SMALL);
+    cluster.await_state(cluster.submit("-w n3 -c 2 -t 60 --wrap 'sleep 600'"), "RUNNING");
+    cluster.submit("-w n3 -c 3 -t 30 --wrap true");
+    cluster
+}
+
+#[test]
+fn following_the_printed_advice_starts_the_job() {
+    let cluster = with_a_gap();
+    for (request, key) in [("-t 300", "TimeLimit="), ("-t 5 -c 2", "CPUsPerTask=1")] {
+        let job = cluster.submit(&format!("-w n3 {request} --wrap true"));
+        let why = cluster.ok(&format!("rota why {job}"));
+        assert!(why.contains("is PENDING") && why.contains("it would start now on n3"), "{why}");
+        let advice = why.lines().find(|line| line.contains("scontrol update")).expect(&why);
+        assert!(advice.contains(key), "{why}");
+        cluster.ok(advice);
+        cluster.await_state(job, "COMPLETED");
+    }
+    assert_eq!(cluster.ok("squeue -h -j 2 -o %T"), "PENDING");
+}
+
+#[test]
+fn every_command_expects_the_same_start() {
+    let cluster = with_a_gap();
+    let seconds = |command: &str| cluster.ok(&format!("SLURM_TIME_FORMAT=%s {command}"));
+    let start = seconds("squeue --start -h -j 2 -o %S");
+    let end: i64 = seconds("squeue -h -j 1 -o %e").parse().unwrap();
+    assert!((end..end + 60).contains(&start.parse().unwrap()), "{start} after {end}");
+    let why = json(&cluster, "rota why 2 --json");
+    assert_eq!(why["forecast"]["start"].to_string(), start);
+    assert_eq!(why["forecast"]["nodes"][0], "n3");
+    let trial = seconds("sbatch --test-only -w n3 -c 3 --wrap true 2>&1 | cut -d' ' -f7");
+    assert!(trial.parse::<i64>().unwrap() >= end + 1800, "{trial} after {end}");
+}
+
+#[test]
+fn a_node_says_why_it_takes_no_work() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("scontrol update NodeName=n1 State=DRAIN Reason='bad fan'");
+    cluster.ok("scontrol create res Reservation=fix Users=root Nodes=n1 Start=now Duration=60");
+    let why = cluster.ok("rota why n1");
+    assert!(why.contains("bad fan") && why.contains("reservation fix"), "{why}");
+    assert_eq!(json(&cluster, "rota why n1 --json")["blockers"][1]["kind"], "reservation");
+    assert_eq!(json(&cluster, "rota why n2 --json")["blockers"], Value::Array(vec![]));
+    cluster.refused("rota why n9", &["n9"]);
+}
+
+#[test]
+fn admins_who_edit_at_once_lose_nothing() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("seq 20 | xargs -P 20 -I N sacctmgr -iQ add account aN");
+    assert_eq!(cluster.ok("sacctmgr -nP show account | wc -l"), "21");
+}
+
+#[test]
+fn a_change_that_would_do_nothing_says_so() {
+    let cluster = Cluster::start(SMALL);
+    assert!(cluster.ok("sacctmgr -i add account a MaxJobs=1 2>&1").contains("enforce = true"));
+    cluster.refused("sacctmgr -i modify account a set GrpTRESMins=cpu=5", &["GrpTRESMins"]);
+    cluster.refused("sacctmgr -i add qos q Flags=NoReserve", &["noreserve", "DenyOnLimit"]);
+    cluster.refused("sacctmgr -i delete account name=", &["Nothing deleted"]);
+    cluster.refused("echo n | sacctmgr delete account a", &["discarded"]);
+    cluster.ok("sacctmgr dump file=all.cfg && echo y | sacctmgr delete account a");
+    assert_eq!(cluster.ok("sacctmgr -nP show account format=account"), "root");
+    cluster.ok("sacctmgr -i load all.cfg");
+    assert_eq!(cluster.ok("sacctmgr -nP show assoc account=a format=maxjobs"), "1");
+}
+
+#[test]
+fn usage_is_reported_up_the_tree_and_can_be_forgotten() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("sacctmgr -i add account science && sacctmgr -i add account physics parent=science");
+    cluster.ok("sacctmgr -i add user $(id -un) account=physics");
+    cluster.submit("--wait -A Physics -c 3 --wrap 'sleep 1'");
+    let report = json(&cluster, "sreport --json cluster AccountUtilizationByUser start=now-1hour");
+    let rows = report["usage"].as_array().unwrap();
+    let accounts: Vec<_> = rows.iter().map(|row| row["account"].as_str().unwrap()).collect();
+    assert_eq!(accounts, ["root", "science", "physics", "physics"]);
+    assert!(
+        rows.iter().all(|row| row["used"] == rows[0]["used"] && row["used"].as_u64() >= Some(3))
+    );
+    let usage = || cluster.ok("sshare -nP -U -A physics -o RawUsage");
+    assert_ne!(usage(), "0");
+    cluster.ok("sacctmgr -i modify account science set RawUsage=0");
+    assert_eq!(usage(), "0");
+}
