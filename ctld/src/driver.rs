@@ -15,7 +15,7 @@ use rota_common::wire::request::{Caller, Command, Query, RefusalKind, Reply, Req
 use rota_core::{Batch, ClientId, Core, Effect, Input, LinkId};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::Receiver;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::{error, info};
 
 use crate::history;
@@ -23,10 +23,12 @@ use crate::links::{Event, Outbox};
 use crate::mail::Mailer;
 use crate::payloads::Payloads;
 use crate::rotation::Rotation;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 /// The most events in one commit.
 const GROUP: usize = 1024;
+/// From one try of a store that has failed to the next.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Queries are answered for so long, and then scheduling gets its turn again.
 const QUERY_TURN: Duration = Duration::from_millis(1);
 /// Timers are in wall time, which may be set forward while the driver sleeps.
@@ -68,7 +70,11 @@ impl Driver {
         let mut events = Vec::new();
         loop {
             if let Err(failure) = self.turn(&mut events).await {
-                self.recover(&failure).await?;
+                tokio::select! {
+                    () = self.recover(&failure, &mut inbox) => continue,
+                    _ = terminate.recv() => return Err(failure),
+                    _ = interrupt.recv() => return Err(failure),
+                }
             }
             let wake =
                 self.core.next_wake().map_or(LONGEST_SLEEP, |at| (at - Timestamp::now()).into());
@@ -128,12 +134,35 @@ impl Driver {
         Ok(())
     }
 
-    /// Memory may be ahead of the disk, so it is thrown away. To nodes and commands this is a restart.
-    async fn recover(&mut self, failure: &anyhow::Error) -> Result<()> {
-        error!("{failure:#}; loading the state again");
-        self.links.clear();
+    /// Memory may be ahead of the disk, so it is thrown away. To nodes and commands this is a restart,
+    /// which lasts until the store takes writes again, and whose cause they are told.
+    async fn recover(&mut self, failure: &anyhow::Error, inbox: &mut Receiver<Event>) {
+        let mut why = store::describe(failure);
+        error!("{why}; jobs go on, and the controller waits for this to be mended");
+        self.links.drain().for_each(|(_, outbox)| turn_away(&outbox, &why));
         self.queries = Rotation::default();
-        sleep(Duration::from_secs(1)).await;
+        loop {
+            let _ = timeout(RETRY_AFTER, async {
+                while let Some(event) = inbox.recv().await {
+                    if let Event::Opened { outbox, .. } = event {
+                        turn_away(&outbox, &why);
+                    }
+                }
+            })
+            .await;
+            match self.reload().await.map_err(|error| store::describe(&error)) {
+                Ok(()) => return info!("the database takes writes again"),
+                Err(now) if now != why => {
+                    error!("{now}");
+                    why = now;
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    async fn reload(&mut self) -> Result<()> {
+        self.store.revive().await?;
         self.core = load(&mut self.store, self.core.config().clone()).await?;
         Ok(())
     }
@@ -266,6 +295,10 @@ impl Driver {
     }
 }
 
+fn turn_away(outbox: &Outbox, why: &str) {
+    let _ = outbox.send(ToNode::TurnedAway(format!("its database has failed: {why}")));
+}
+
 /// A reply that is too large for a frame would take the whole link down with it.
 fn packed(client: ClientId, reply: &Reply, last: bool) -> ToNode {
     let reply = Packed::new(reply);
@@ -281,7 +314,7 @@ fn packed(client: ClientId, reply: &Reply, last: bool) -> ToNode {
 }
 
 async fn load(store: &mut Store, config: Config) -> Result<Core> {
-    let saved = store.load().await?;
+    let saved = store.load().await.map_err(store::advise)?;
     info!("loaded {} jobs of cluster {}", saved.jobs.len(), config.cluster);
     Ok(Core::restore(Timestamp::now(), config, geteuid().as_raw(), saved))
 }

@@ -1,6 +1,7 @@
 //! The database. All SQL is in this module.
 
 mod backup;
+mod loss;
 mod purge;
 mod read;
 mod write;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 pub use backup::backup;
+pub use loss::{advise, describe};
 use nix::sys::statfs::{NFS_SUPER_MAGIC, fstatfs};
 pub use read::Readers;
 use rota_common::id::{StepId, Token};
@@ -41,9 +43,11 @@ impl Store {
         let path = folder.join(FILE);
         let (writer, readers) = connect(&path)
             .await
-            .with_context(|| format!("cannot open the database {}", path.display()))?;
+            .with_context(|| format!("cannot open the database {}", path.display()))
+            .map_err(advise)?;
         // The file's name must outlive a power cut as its content does.
         File::open(folder)?.sync_all()?;
+        loss::note_made(&path).with_context(|| format!("cannot write in {}", folder.display()))?;
         Ok(Self { path, writer, readers, lock })
     }
 
@@ -64,6 +68,18 @@ impl Store {
             free >> 20,
             RESERVE >> 20
         )))
+    }
+
+    /// After a failure, succeeds once a write does. It takes a new connection, since SQLite rolls
+    /// back by itself after some errors, and sqlx then loses count of its transactions.
+    pub async fn revive(&mut self) -> Result<()> {
+        let revived = async {
+            let fresh = writer(&self.path).await?;
+            let _ = std::mem::replace(&mut self.writer, fresh).close().await;
+            // It changes nothing, and yet is written and synced.
+            sqlx::query("PRAGMA user_version = 0").execute(&mut self.writer).await.map(drop)
+        };
+        revived.await.with_context(|| format!("cannot write to {}", self.path.display()))
     }
 
     /// Folds the log into the database, which leaves one file.
@@ -92,16 +108,25 @@ fn private_file(path: &Path) -> std::io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-async fn connect(path: &Path) -> Result<(SqliteConnection, Readers)> {
-    // It holds users' environments. SQLite gives its other files the same mode.
-    private_file(path)?;
-    let options = SqliteConnectOptions::new()
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
         .filename(path)
         .busy_timeout(Duration::from_secs(10))
-        .disable_statement_logging();
+        .disable_statement_logging()
+}
+
+async fn writer(path: &Path) -> sqlx::Result<SqliteConnection> {
     let durable =
-        options.clone().journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
-    let mut writer = durable.pragma("secure_delete", "ON").connect().await?;
+        options(path).journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
+    durable.pragma("secure_delete", "ON").connect().await
+}
+
+async fn connect(path: &Path) -> Result<(SqliteConnection, Readers)> {
+    loss::check_file(path)?;
+    // It holds users' environments. SQLite gives its other files the same mode.
+    private_file(path)?;
+    let mut writer = writer(path).await?;
+    loss::check_tables(path, &mut writer).await?;
     match sqlx::migrate!().run(&mut writer).await {
         Err(MigrateError::VersionMissing(version)) => {
             bail!("a newer release of Rota wrote it (format {version}); upgrade this one")
@@ -113,7 +138,7 @@ async fn connect(path: &Path) -> Result<(SqliteConnection, Readers)> {
     let pool = SqlitePoolOptions::new()
         .max_connections(2)
         .test_before_acquire(false)
-        .connect_lazy_with(options.read_only(true));
+        .connect_lazy_with(options(path).read_only(true));
     Ok((writer, Readers(pool)))
 }
 

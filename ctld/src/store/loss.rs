@@ -1,0 +1,70 @@
+//! Telling a database that was lost from one that was never made. SQLite takes a missing or empty
+//! file for a new database, which would give out job ids again and make nodes end their jobs.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use sqlx::SqliteConnection;
+
+const REMEDY: &str =
+    "restore a backup, or move the whole state folder away to start with no jobs and no history";
+
+/// SQLite takes a file of one byte for empty too.
+const SMALLEST_PAGE: u64 = 512;
+
+/// An empty file beside the database, from when that is first on disk.
+fn marker(database: &Path) -> PathBuf {
+    database.with_added_extension("made")
+}
+
+pub fn note_made(database: &Path) -> io::Result<()> {
+    super::private_file(&marker(database)).map(drop)
+}
+
+/// Before SQLite sees the file, since it deletes the log of an empty one.
+pub fn check_file(database: &Path) -> Result<()> {
+    if !marker(database).try_exists()? {
+        return Ok(());
+    }
+    match fs::metadata(database) {
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!("it is missing; {REMEDY}"),
+        Ok(file) if file.len() < SMALLEST_PAGE => bail!("it has been emptied; {REMEDY}"),
+        found => Ok(found.map(drop)?),
+    }
+}
+
+/// Before migrations, which would make the tables anew.
+pub async fn check_tables(database: &Path, db: &mut SqliteConnection) -> Result<()> {
+    let query = sqlx::query_scalar("SELECT count(*) FROM sqlite_schema WHERE name = 'identity'");
+    let found: i64 = query.fetch_one(db).await?;
+    if found == 0 && marker(database).try_exists()? {
+        bail!("its tables are gone; {REMEDY}");
+    }
+    Ok(())
+}
+
+/// Adds the remedy if the error tells of damage.
+pub fn advise(error: anyhow::Error) -> anyhow::Error {
+    const CORRUPT: u32 = 11;
+    const NOT_A_DATABASE: u32 = 26;
+    let code = error.chain().find_map(|cause| {
+        cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.code()?.parse::<u32>().ok()
+    });
+    match code.map(|extended| extended & 0xff) {
+        Some(CORRUPT | NOT_A_DATABASE) => anyhow::anyhow!("{}; {REMEDY}", describe(&error)),
+        _ => error,
+    }
+}
+
+/// An error with its causes. sqlx repeats its own.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
