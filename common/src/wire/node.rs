@@ -40,11 +40,12 @@ pub enum FromNode {
     /// Nothing of the run is left here, and the epilog has run. It follows every `StepEnded` of the run.
     /// It answers `Release`, and comes unasked when the batch script ends.
     Released(RunId),
-    /// Take this node out of service until an admin resumes it.
+    /// Take this node out of service until an admin resumes it. Sent on each link until `Drained`.
     Drain {
         reason: String,
     },
-    /// The health check's verdict, when it changes and once on each new link: why it failed, or None.
+    /// Why the health check fails or the spool has no room, or None. Sent when that changes, and on
+    /// each new link.
     Health(Option<String>),
 }
 
@@ -114,6 +115,8 @@ pub enum ToNode {
     Abandon(RunId),
     /// The step's outcome is on the controller's disk.
     Forget(StepKey),
+    /// The node's `Drain` is on the controller's disk.
+    Drained,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -110,6 +110,7 @@ async fn beat(daemon: &Daemon, mut settings: watch::Receiver<Option<NodeSettings
         let interval = settings.borrow_and_update().as_ref().map(NodeSettings::heartbeat);
         if interval.is_some() {
             daemon.uplink.send(FromNode::Heartbeat(host::load()));
+            let _ = daemon.node.as_ref().map(|node| node.check_room());
         }
         let interval = interval.map_or(WELCOME_WITHIN, Duration::from).max(SHORTEST_HEARTBEAT);
         let _ = timeout(interval, settings.changed()).await;

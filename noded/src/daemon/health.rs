@@ -1,4 +1,4 @@
-//! The periodic health check.
+//! Faults that take the node out of service only while they last: a failing health check, a full spool.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -18,16 +18,30 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Health {
     /// None before the first check.
     verdict: RefCell<Option<Result<(), String>>>,
+    spool_fault: RefCell<Option<String>>,
     /// Starts a check at once.
     pub settings_known: Notify,
 }
 
 impl Health {
-    /// Repeats the verdict on a new link.
-    pub fn linked(&self, uplink: &Uplink) {
-        if let Some(verdict) = self.verdict.borrow().clone() {
+    /// Before the first check it does not call the node healthy.
+    pub fn report(&self, uplink: &Uplink) {
+        let verdict = self.spool_fault.borrow().clone().map(Err);
+        if let Some(verdict) = verdict.or_else(|| self.verdict.borrow().clone()) {
             uplink.send(FromNode::Health(verdict.err()));
         }
+    }
+
+    /// Whether that is news.
+    pub fn set_spool_fault(&self, fault: Option<String>) -> bool {
+        let is_news = *self.spool_fault.borrow() != fault;
+        match &fault {
+            Some(why) if is_news => warn!("{why}"),
+            None if is_news => info!("the spool has room again"),
+            _ => {}
+        }
+        self.spool_fault.replace(fault);
+        is_news
     }
 }
 
@@ -45,7 +59,7 @@ impl Node {
                     Ok(()) if before.is_some() => info!("the health check passes again"),
                     Ok(()) => {}
                 }
-                self.uplink.send(FromNode::Health(verdict.err()));
+                self.health.report(&self.uplink);
             }
             let interval = Duration::from(hooks.health_check_interval).max(SHORTEST_INTERVAL);
             let _ = tokio::time::timeout(interval, self.health.settings_known.notified()).await;

@@ -2,6 +2,7 @@
 
 mod controller;
 mod errands;
+mod fitness;
 mod health;
 mod hooks;
 mod host;

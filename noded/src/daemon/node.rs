@@ -20,6 +20,7 @@ use tokio::task::{spawn_blocking, spawn_local};
 use tracing::warn;
 
 use super::errands::Supervisor;
+use super::fitness::Fitness;
 use super::health::Health;
 use super::uplink::Uplink;
 use super::{hooks, host};
@@ -44,12 +45,11 @@ pub struct Node {
     pub confiner: RefCell<Confiner>,
     pub supervisors: RefCell<HashMap<StepKey, Supervisor>>,
     pub health: Health,
+    pub fitness: Fitness,
     spawner: RefCell<Option<Rc<Spawner>>>,
     identity: RefCell<Identity>,
     listening: SocketAddr,
     started: Instant,
-    /// `Hello` does not say this, so it is kept for the next link.
-    unsent_drain: RefCell<Option<FromNode>>,
     /// Runs whose cgroups are being removed.
     cleanups: Cell<usize>,
     is_disowned: Cell<bool>,
@@ -76,6 +76,7 @@ impl Node {
         Ok(Rc::new(Self {
             name,
             site,
+            fitness: Fitness::recover(&spool),
             spool,
             accounts,
             uplink,
@@ -88,7 +89,6 @@ impl Node {
             identity: identity.into(),
             listening,
             started: Instant::now(),
-            unsent_drain: RefCell::default(),
             cleanups: Cell::default(),
             is_disowned: Cell::default(),
         }))
@@ -138,6 +138,7 @@ impl Node {
         hello.node = Some(host::facts(address, hardware::detect()));
         hello.incarnation = self.identity.borrow().incarnation;
         self.uplink.send(FromNode::Hello(Box::new(hello)));
+        self.repeat_faults();
     }
 
     pub fn welcome(self: &Rc<Self>, database: Token, settings: NodeSettings) -> Result<()> {
@@ -145,12 +146,7 @@ impl Node {
             self.is_disowned.set(true);
             bail!("it has a new database, so this node first ends the jobs of the old one");
         }
-        self.remember().context("cannot write to the spool")?;
-        if let Some(drain) = self.unsent_drain.take() {
-            self.uplink.send(drain);
-        }
-        self.health.linked(&self.uplink);
-        Ok(())
+        self.remember().context("cannot write to the spool")
     }
 
     pub async fn until_ready_to_dial(&self) {
@@ -163,8 +159,12 @@ impl Node {
 
     pub fn receive(self: &Rc<Self>, message: ToNode) {
         let is_new_settings = matches!(message, ToNode::Reconfigure(_));
-        if let ToNode::Clock { run, clock } = &message {
-            self.confiner.borrow_mut().set_suspended(*run, clock.suspended);
+        match &message {
+            ToNode::Clock { run, clock } => {
+                self.confiner.borrow_mut().set_suspended(*run, clock.suspended);
+            }
+            ToNode::Drained => self.forget_drain(),
+            _ => {}
         }
         self.update(|ledger| ledger.receive(message, self.now()));
         if is_new_settings && let Err(error) = self.remember() {
@@ -204,10 +204,7 @@ impl Node {
 
     fn send(&self, message: FromNode) {
         if let FromNode::Drain { reason } = &message {
-            warn!("draining this node: {reason}");
-            if !self.uplink.is_open() {
-                self.unsent_drain.replace(Some(message.clone()));
-            }
+            self.keep_drain(reason);
         }
         self.uplink.send(message);
     }

@@ -28,6 +28,7 @@ use crate::supervisor::UNKILLABLE_AFTER;
 /// A step that has not begun can safely be given to another supervisor.
 const MOST_SPAWNS: usize = 3;
 const LOOK_UP_AGAIN_AFTER: Duration = Duration::from_secs(10);
+const LOOK_FOR_ROOM_EVERY: Duration = Duration::from_secs(1);
 
 impl Node {
     /// Without a launch, it takes up a step that is already in the spool.
@@ -64,11 +65,44 @@ impl Node {
             Ok(cause) = stopped.wait_for(Option::is_some) => {
                 return Ok(Outcome { cause: cause.clone().unwrap_or_default(), ..Outcome::default() });
             }
-            login = self.login(&launch.job.owner) => login,
+            ready = async { (self.login(&launch.job.owner).await, self.room(&launch).await) } => {
+                match ready {
+                    (login, Ok(())) => login,
+                    (_, Err(why)) => return Ok(self.failure(why)),
+                }
+            }
         };
+        let failures = self.fitness.failures();
         let record = self.spool.add_step(&self.assign(launch, login)?);
         let connection = self.spawn(record.context("cannot write to the spool")?).await?;
-        self.follow(key, Some(connection), errands).await
+        let outcome = self.follow(key, Some(connection), errands).await?;
+        // A step that was told to stop has the cause that it was told.
+        if stopped.borrow().is_none() {
+            self.judge(failures, &outcome.cause);
+        }
+        Ok(outcome)
+    }
+
+    fn judge(self: &Rc<Self>, failures_before: u32, cause: &Cause) {
+        let error = match cause {
+            Cause::NodeFailed { error, .. } => Some(error.as_str()),
+            _ => None,
+        };
+        if let Some(reason) = self.count_launch(failures_before, error) {
+            self.update(|ledger| ledger.drain(reason));
+        }
+    }
+
+    /// A script that may not be requeued would be lost by failing, so it waits for room.
+    async fn room(&self, launch: &Launch) -> Result<(), String> {
+        loop {
+            match self.check_room() {
+                Err(_) if launch.step == StepId::Batch && launch.job.spec.no_requeue => {
+                    sleep(LOOK_FOR_ROOM_EVERY).await;
+                }
+                verdict => return verdict,
+            }
+        }
     }
 
     /// An outage of the directory is neither the job's fault nor the node's, so the job waits.

@@ -199,6 +199,7 @@ impl Ledger {
             ToNode::Welcome { .. }
             | ToNode::TurnedAway(_)
             | ToNode::Heartbeat
+            | ToNode::Drained
             | ToNode::Reply { .. } => {}
         }
     }

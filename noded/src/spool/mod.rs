@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `lock` | nothing; the daemon holds its lock |
 //! | `node` | the [`Identity`] |
+//! | `drain` | as plain text, why the node is to be drained, until the controller has stored that |
 //! | `steps/JOB.ATTEMPT.STEP` | a step's [`Record`], until the controller has its outcome |
 //! | `steps/JOB.ATTEMPT.STEP.sock` | where a supervisor that has lost its daemon waits for the next |
 //! | `runs/JOB.ATTEMPT` | a hard link to the record of the run's first step, until the run is released |
@@ -21,6 +22,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use nix::sys::statvfs::fstatvfs;
 use nix::unistd::geteuid;
 pub use record::{Progress, Record};
 use rota_common::id::{RunId, StepKey, Token};
@@ -35,6 +37,9 @@ use crate::ledger::{Stage, Step};
 
 /// Every file starts with it. Raised when the release before could not read the rest.
 const VERSION: u32 = 1;
+/// With less free, no step is started. It holds a large script twice, and the outcomes of all that run.
+const RESERVE: u64 = 32 << 20;
+const RESERVE_OF_FILES: u64 = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -52,12 +57,18 @@ pub struct Paths(PathBuf);
 
 pub struct Spool {
     pub paths: Paths,
-    _lock: File,
+    lock: File,
+    /// Root may use the blocks that a file system keeps back.
+    is_roots: bool,
 }
 
 impl Paths {
     pub fn root(&self) -> &Path {
         &self.0
+    }
+
+    pub fn drain(&self) -> PathBuf {
+        self.0.join("drain")
     }
 
     pub fn steps(&self) -> PathBuf {
@@ -106,7 +117,7 @@ impl Spool {
         for (name, mode) in [("steps", 0o700), ("runs", 0o700), ("scripts", 0o711)] {
             folder::create(&root.join(name), mode)?;
         }
-        Ok(Self { paths: Paths(root), _lock: lock })
+        Ok(Self { paths: Paths(root), lock, is_roots: metadata.uid() == 0 })
     }
 
     pub fn identity(&self, boot_id: String) -> io::Result<Identity> {
@@ -127,6 +138,30 @@ impl Spool {
         let draft = self.paths.0.join("node.new");
         fs::write(&draft, bytes)?;
         fs::rename(draft, self.paths.0.join("node"))
+    }
+
+    pub fn drain(&self) -> Option<String> {
+        let reason = fs::read_to_string(self.paths.drain()).ok()?;
+        Some(if reason.is_empty() { "a fault whose record was cut short".into() } else { reason })
+    }
+
+    pub fn save_drain(&self, reason: &str) -> io::Result<()> {
+        fs::write(self.paths.drain(), reason)
+    }
+
+    /// The words hold no figure that changes, so that the node's reason stays the same.
+    pub fn lack_of_room(&self) -> Option<String> {
+        let disk = fstatvfs(&self.lock).ok()?;
+        let blocks = if self.is_roots { disk.blocks_free() } else { disk.blocks_available() };
+        // A file system that has no limit gives a total of 0.
+        let lack = if disk.blocks() > 0 && blocks.saturating_mul(disk.fragment_size()) < RESERVE {
+            format!("{}M", RESERVE >> 20)
+        } else if disk.files() > 0 && disk.files_available() < RESERVE_OF_FILES {
+            format!("{RESERVE_OF_FILES} inodes")
+        } else {
+            return None;
+        };
+        Some(format!("the spool's disk is full: {} has under {lack} free", self.paths.0.display()))
     }
 
     /// Records a step, and its run if that is new. Gives the record's file, locked.

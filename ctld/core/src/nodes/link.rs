@@ -153,6 +153,7 @@ impl Core {
                 self.change_node(number, |node| {
                     node.record.drained = node.record.drained.take().or(Some(outage))
                 });
+                self.tell(&name, ToNode::Drained);
             }
             FromNode::Health(fault) => self.take_health(number, fault),
             FromNode::Released(_)
@@ -168,7 +169,7 @@ impl Core {
             self.log(format!(
                 "node {}: {}",
                 node.name(),
-                fault.as_deref().unwrap_or("its health check passes again")
+                fault.as_deref().unwrap_or("it is healthy again")
             ));
             let outage = fault.map(|reason| self.outage(reason, SYSTEM));
             self.change_node(number, |node| node.record.unhealthy = outage);
