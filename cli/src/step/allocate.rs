@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use nix::sys::signal::Signal;
 use rota_common::id::{JobId, Token};
-use rota_common::job::{Allocation, Exit, JobFilter};
-use rota_common::step::StepRequest;
+use rota_common::job::{Allocation, Cause, Exit, JobFilter, JobState, JobView};
+use rota_common::step::{Step, StepRequest};
 use rota_common::wire::request::{
     Action, Command, Refusal, RefusalKind, Reply, Request, Submission,
 };
@@ -20,6 +20,8 @@ use crate::{report, submit};
 const PATIENCE_TO_CANCEL: Duration = Duration::from_secs(3);
 /// From the end of a job to the SIGTERM for its processes.
 const SIGNAL_WITHIN: Duration = Duration::from_secs(2);
+/// The same where it is sure to come, because this command ran before its job ended.
+const SURE_SIGNAL_WITHIN: Duration = Duration::from_secs(30);
 
 /// The time that the user would wait for resources is up.
 #[derive(Debug, thiserror::Error)]
@@ -117,6 +119,7 @@ impl Session {
                         return Ok(Placed { job, step });
                     }
                     Ok(Reply::StepEnded(step)) => {
+                        self.outlast_script(&step, &step.outcome.cause)?;
                         bail!("step {} never ran, because {}", step.key, step.outcome.cause)
                     }
                     Ok(other) => return Err(unexpected(&other)),
@@ -125,7 +128,7 @@ impl Session {
                             .downcast_ref()
                             .is_some_and(|it: &Refusal| it.kind == RefusalKind::Ended)
                         {
-                            self.await_own_end(id)?;
+                            self.await_own_end(id, SIGNAL_WITHIN)?;
                         }
                         return Err(error.context(refused));
                     }
@@ -149,12 +152,32 @@ impl Session {
 
     /// The news that its job is ending can reach this command before SIGTERM reaches the script that
     /// runs it. If it left at once, a cancelled script would go on to its next line.
-    fn await_own_end(&mut self, job: JobId) -> Result<()> {
-        let is_inside = std::env::var("SLURM_JOB_ID").is_ok_and(|id| id == job.to_string());
-        if is_inside && std::env::var_os("SLURMD_NODENAME").is_some() {
-            self.events()?.wait(Some(Instant::now() + SIGNAL_WITHIN))?;
-        }
+    fn await_own_end(&mut self, job: JobId, longest: Duration) -> Result<()> {
+        let deadline = Instant::now() + longest;
+        while runs_inside(job)
+            && let Some(event) = self.events()?.wait(Some(deadline))?
+            && !matches!(event, Event::Signal(signal) if gives_up(signal))
+        {}
         Ok(())
+    }
+
+    /// The same, if it was the end of its job that ended this step.
+    pub(super) fn outlast_script(&mut self, step: &Step, cause: &Cause) -> Result<()> {
+        let job = step.key.run.job;
+        match cause {
+            _ if !runs_inside(job) => Ok(()),
+            Cause::Exited | Cause::OutOfMemory { .. } | Cause::LaunchFailed { .. } => Ok(()),
+            // Each node keeps the job's limit by itself, so the controller may not know yet.
+            Cause::TimeLimit if step.time_limit.is_none() => self.await_own_end(job, SIGNAL_WITHIN),
+            _ if self.is_ending(job) => self.await_own_end(job, SURE_SIGNAL_WITHIN),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_ending(&self, job: JobId) -> bool {
+        let found = self.client.with_patience(PATIENCE_TO_CANCEL).jobs(&JobFilter::job(job));
+        let is_it = |view: &JobView| view.job.id == job && view.job.state == JobState::Completing;
+        found.is_ok_and(|found| found.items.iter().any(is_it))
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -166,6 +189,12 @@ impl Session {
             self.inform(message);
         }
     }
+}
+
+/// Whether this process is one of the job's own.
+fn runs_inside(job: JobId) -> bool {
+    std::env::var("SLURM_JOB_ID").is_ok_and(|id| id == job.to_string())
+        && std::env::var_os("SLURMD_NODENAME").is_some()
 }
 
 fn gives_up(signal: Signal) -> bool {

@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use nix::sys::signal::Signal;
 use rota_common::id::StepKey;
 use rota_common::job::{Cause, Exit};
 use rota_common::step::Outcome;
@@ -77,6 +78,8 @@ pub(super) struct Running {
     timers: BTreeMap<Timer, Instant>,
     /// The tasks were told to end.
     terminating: bool,
+    /// This command has had SIGTERM.
+    was_told_to_end: bool,
     /// A node has said why the step was ended.
     explained: bool,
     /// The user has ended the step, and has waited long enough for whoever reads its output.
@@ -105,6 +108,9 @@ impl Session {
         running.conclude()?;
         while !running.may_leave() {
             running.turn(events)?;
+        }
+        if let Some(outcome) = running.ended.as_ref().filter(|_| !running.was_told_to_end) {
+            self.outlast_script(&placed.step, &outcome.cause)?;
         }
         running.status()
     }
@@ -153,6 +159,7 @@ impl Running {
             mpi_status: None,
             timers: BTreeMap::new(),
             terminating: false,
+            was_told_to_end: false,
             explained: false,
             impatient: false,
             turn: 0,
@@ -264,7 +271,10 @@ impl Running {
 
     fn on_event(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Signal(signal) => self.on_signal(signal)?,
+            Event::Signal(signal) => {
+                self.was_told_to_end |= signal == Signal::SIGTERM;
+                self.on_signal(signal)?;
+            }
             Event::Step(reply) => {
                 if let Reply::StepEnded(step) = reply.context("lost track of the step")? {
                     self.ended = Some(step.outcome);
