@@ -60,17 +60,6 @@ impl Cluster {
         self.launch("");
     }
 
-    /// Runs `sbatch` with these arguments, and gives the job's id.
-    #[track_caller]
-    pub fn submit(&self, arguments: &str) -> u64 {
-        self.ok(&format!("sbatch --parsable {arguments}")).parse().expect("sbatch prints an id")
-    }
-
-    #[track_caller]
-    pub fn await_state(&self, job: impl std::fmt::Display, state: &str) {
-        self.await_output(&format!("squeue -h -t all -j {job} -o %T"), state);
-    }
-
     /// Of `ctld`, `login` or a node's daemon.
     #[track_caller]
     pub fn pid(&self, daemon: &str) -> Pid {

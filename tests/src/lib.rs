@@ -9,6 +9,7 @@
 
 mod binary;
 mod cluster;
+mod hosts;
 mod site;
 
 use std::io::Write;
@@ -18,6 +19,7 @@ use std::{env, fs, thread};
 
 pub use binary::rota;
 pub use cluster::Cluster;
+pub use hosts::Hosts;
 pub use site::{Ran, Site};
 
 /// Nodes n1, n2 and n3 with 1, 2 and 3 CPUs. Top-level keys can be put before it.

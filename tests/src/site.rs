@@ -126,6 +126,17 @@ impl Site {
         }
     }
 
+    /// Runs `sbatch` with these arguments, and gives the job's id.
+    #[track_caller]
+    pub fn submit(&self, arguments: &str) -> u64 {
+        self.ok(&format!("sbatch --parsable {arguments}")).parse().expect("sbatch prints an id")
+    }
+
+    #[track_caller]
+    pub fn await_state(&self, job: impl std::fmt::Display, state: &str) {
+        self.await_output(&format!("squeue -h -t all -j {job} -o %T"), state);
+    }
+
     /// Retries a script until it prints `expected`.
     #[track_caller]
     pub fn await_output(&self, script: &str, expected: &str) {

@@ -3,13 +3,7 @@
 use nix::sys::signal::Signal;
 use rota_tests::{Cluster, SMALL, is_alive, wait_for};
 
-/// Runs until the file `go` exists, and exits with its argument.
-const JOB: &str = "#!/bin/sh
-echo $$ >pid.$SLURM_JOB_ID
-echo before
-until [ -e go ]; do sleep 0.05; done
-echo after
-exit $1";
+use super::JOB;
 
 /// Jobs 1 and 2 run on n2, and job 3 waits for them.
 fn busy_cluster() -> Cluster {

@@ -1,0 +1,89 @@
+//! Disks that fill up, and have room again.
+
+use rota_tests::Hosts;
+
+use super::{ATTEMPTS, JOB};
+
+const FILL: &str = "! cat /dev/zero >>disk/ballast 2>/dev/null";
+const MAKE_ROOM: &str = "rm disk/ballast";
+
+#[test]
+fn a_controller_with_a_full_disk_says_so_and_loses_nothing() {
+    let Some(mut hosts) = Hosts::start() else { return };
+    hosts.write("job.sh", JOB);
+    hosts.submit("-w n1 -c 2 job.sh 7");
+    hosts.submit("-w n1 job.sh 9");
+    hosts.await_text("starts", "1 n1");
+
+    hosts.on("head", "fallocate -l 48M disk/ballast");
+    hosts.refused("sbatch job.sh 0", &["disk is nearly full", "rota.db", "needs 64M"]);
+    assert_eq!(hosts.ok("squeue -h -S i -o %t | xargs"), "R PD");
+
+    // Now not even the end of job 1 can be stored.
+    hosts.on("head", FILL);
+    hosts.write("go", "");
+    hosts.await_text("cluster/ctld.log", "disk is full");
+    let cause =
+        "ROTA_PATIENCE=2 scancel 99 2>&1 | grep -o 'rota.db.*disk is full' | grep -c -m 1 .";
+    hosts.await_output(cause, "1");
+    assert_eq!(hosts.read("starts"), "1 n1\n");
+    let mut patient = hosts.command("exec sbatch -w n2 job.sh 0 &>errors").spawn().unwrap();
+    hosts.await_text("errors", "trying again");
+
+    hosts.on("head", MAKE_ROOM);
+    assert!(patient.wait().unwrap().success(), "{}", hosts.read("errors"));
+    let all = "1|FAILED|7:0|n1\n2|FAILED|9:0|n1\n3|COMPLETED|0:0|n2";
+    hosts.await_output(ATTEMPTS, all);
+    assert_eq!(hosts.ok("sort starts"), "1 n1\n2 n1\n3 n2");
+
+    // What it has taken since is on disk, and it waits if it cannot store even its start.
+    hosts.kill_daemon("ctld");
+    hosts.on("head", FILL);
+    hosts.ok(": >cluster/ctld.log");
+    hosts.ok("echo \"partition = [{ name = 'new', nodes = 'ALL', default = true }]\" >>cluster/rota.toml");
+    hosts.start_daemon("ctld", "");
+    hosts.await_text("cluster/ctld.log", "disk is full");
+    hosts.on("head", MAKE_ROOM);
+    assert_eq!(hosts.ok(ATTEMPTS), all);
+    assert_eq!(hosts.submit("--wait job.sh 0"), 4);
+}
+
+#[test]
+fn a_node_with_a_full_spool_steps_aside_until_it_has_room() {
+    let Some(mut hosts) = Hosts::boot() else { return };
+    // With heartbeats this far apart, it is a launch that finds the disk full.
+    hosts.ok("sed -i s/8s/1h/ cluster/rota.toml");
+    ["ctld", "login", "n1", "n2"].into_iter().for_each(|daemon| hosts.start_daemon(daemon, ""));
+    hosts.await_nodes("idle idle");
+    hosts.write("job.sh", JOB);
+    hosts.submit("-w n1 job.sh 7");
+    hosts.await_text("starts", "1 n1");
+
+    hosts.on("n1", FILL);
+    hosts.submit("-w n1 job.sh 9");
+    hosts.await_output("sinfo -h -n n1 -o %E | cut -d : -f 1", "the spool's disk is full");
+    hosts.write("go", "");
+    hosts.await_output("squeue -h -t all -S i -o %t | xargs", "F PD");
+    hosts.submit("--wait job.sh 0");
+
+    // A resume that comes too early costs no job, not even one that cannot be requeued.
+    hosts.submit("-w n1 --no-requeue job.sh 0");
+    hosts.ok("scontrol update NodeName=n1 State=RESUME");
+    hosts.await_nodes("draining idle");
+    hosts.await_output("squeue -h -S i -o %t | xargs", "PD R");
+    assert_eq!(hosts.read("starts"), "1 n1\n3 n2\n");
+
+    hosts.on("n1", MAKE_ROOM);
+    let ends = "1|FAILED|7:0\n2|FAILED|9:0\n3|COMPLETED|0:0\n4|COMPLETED|0:0";
+    hosts.await_output("sacct -X -n -P -o JobID,State,ExitCode", ends);
+    assert_eq!(hosts.ok("sort starts"), "1 n1\n2 n1\n3 n2\n4 n1");
+}
+
+#[test]
+fn an_idle_node_notices_a_full_spool_and_room_in_it() {
+    let Some(hosts) = Hosts::start() else { return };
+    hosts.on("n1", FILL);
+    hosts.await_nodes("drained idle");
+    hosts.on("n1", MAKE_ROOM);
+    hosts.await_nodes("idle idle");
+}

@@ -1,0 +1,20 @@
+//! Real processes under faults. docs/failures.md says what should happen.
+
+mod daemons;
+mod database;
+mod disks;
+mod hosts;
+mod launches;
+mod storm;
+
+/// Notes each start in `starts`, runs until the file `go` exists, and exits with its argument.
+const JOB: &str = "#!/bin/sh
+echo $$ >pid.$SLURM_JOB_ID
+echo $SLURM_JOB_ID $SLURMD_NODENAME >>starts
+echo before
+until [ -e go ]; do sleep 0.05; done
+echo after
+exit $1";
+
+/// Every attempt of every job.
+const ATTEMPTS: &str = "sacct -X -D -n -P -o JobID,State,ExitCode,NodeList";
