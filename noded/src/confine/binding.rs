@@ -1,7 +1,5 @@
 //! Which of a step's CPUs each of its tasks gets.
 
-use std::io;
-
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::unistd::Pid;
 use rota_common::value::{BindRule, CpuUnit, Indices};
@@ -68,13 +66,11 @@ fn spread(cpus: &[Cpu], unit: CpuUnit, tasks: usize, cpus_per_task: usize) -> Ve
     places.into_iter().flat_map(|(_, place)| place).copied().collect()
 }
 
-/// Binds the calling process.
-pub fn apply(ids: &Indices) -> io::Result<()> {
+/// Thread 0 is the caller.
+pub fn apply(thread: Pid, ids: &Indices) -> nix::Result<()> {
     let mut set = CpuSet::new();
-    ids.iter()
-        .try_for_each(|id| set.set(id as usize))
-        .and_then(|()| sched_setaffinity(Pid::from_raw(0), &set))
-        .map_err(|error| io::Error::other(format!("cannot bind to CPUs {ids}: {error}")))
+    ids.iter().try_for_each(|id| set.set(id as usize))?;
+    sched_setaffinity(thread, &set)
 }
 
 #[cfg(test)]

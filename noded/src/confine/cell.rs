@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::unistd::Pid;
 use rota_common::environment::Environment;
@@ -119,7 +120,13 @@ impl Cell {
             self.entrances.iter().try_for_each(|group| tree.enter(group))?;
         }
         let bound = task.and_then(|task| self.bindings.get(task));
-        bound.or(self.plan.affinity.as_ref()).map_or(Ok(()), binding::apply)
+        let Some(cpus) = bound.or(self.plan.affinity.as_ref()) else { return Ok(()) };
+        match binding::apply(Pid::from_raw(0), cpus) {
+            // The job was suspended before this task began, and its cpuset has been moved since.
+            Err(Errno::EINVAL) if self.plan.affinity.is_none() => Ok(()),
+            result => result
+                .map_err(|error| io::Error::other(format!("cannot bind to CPUs {cpus}: {error}"))),
+        }
     }
 
     /// The step's live processes.

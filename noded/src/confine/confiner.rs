@@ -1,6 +1,6 @@
 //! The daemon's side.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,9 +14,10 @@ use rota_common::wire::node::{Launch, NodeSettings};
 use super::cgroup::{Root, Tree};
 use super::ledger::{Holding, Ledger};
 use super::plan::{Limits, Plan, Unpinned};
+use super::relocation::Relocation;
 use super::scratch::{self, Scratch};
 use super::{devices, placement, processes};
-use crate::hardware::{Cpu, Topology};
+use crate::hardware::{Cpu, GPUS, Topology};
 
 const LEDGER: &str = "confine.held";
 const ROOT: &str = "confine.root";
@@ -117,7 +118,7 @@ impl Confiner {
             plan.step.cpus = (of_step.len() < of_job.len()).then(|| Cpu::ids(&of_step));
             (plan.job.cpus, plan.pinned) = (Some(held.cpus), Ok(of_step));
         }
-        let files = devices::gpu_files(settings);
+        let files = devices::gpu_files(settings, || &GPUS)?;
         if !files.is_empty() {
             let mut own: Vec<u32> = usable.gpus().collect();
             own.sort_unstable();
@@ -140,11 +141,7 @@ impl Confiner {
             return Ok(held.clone());
         }
         let cpus = node.filter(|_| launch.cpu_limit == CpuLimit::Pin).map(|node| {
-            let loads = self.ledger.loads(|holder| match holder {
-                (_, Some(_)) => 0,
-                (run, None) if self.suspended.contains(&run) => 1,
-                _ => RUNNING_WEIGHT,
-            });
+            let loads = self.loads_beside(run);
             let load = |cpu: &Cpu| loads.get(&cpu.id).copied().unwrap_or(0);
             Cpu::ids(&placement::choose(node, launch.job_share.cpus as usize, load))
         });
@@ -153,6 +150,15 @@ impl Confiner {
         let held = Holding { cpus: cpus.unwrap_or_default(), scratch };
         self.ledger.record((run, None), &held)?;
         Ok(held)
+    }
+
+    /// How much the other runs weigh on each CPU.
+    fn loads_beside(&self, own: RunId) -> HashMap<u32, u32> {
+        self.ledger.loads(|(run, step)| match step {
+            None if run != own && self.suspended.contains(&run) => 1,
+            None if run != own => RUNNING_WEIGHT,
+            _ => 0,
+        })
     }
 
     fn hold_step(&mut self, launch: &Launch, of_job: &[Cpu], count: usize) -> io::Result<Vec<Cpu>> {
@@ -171,12 +177,27 @@ impl Confiner {
     }
 
     /// The controller hands out a suspended job's CPUs again, so new jobs should get just those.
-    pub fn set_suspended(&mut self, run: RunId, suspended: bool) {
-        if suspended && self.ledger.get((run, None)).is_some() {
+    pub fn suspend(&mut self, run: RunId) {
+        if self.ledger.get((run, None)).is_some() {
             self.suspended.insert(run);
-        } else {
-            self.suspended.remove(&run);
         }
+    }
+
+    /// Gives the run free CPUs for those that others have taken. Call it before the run is thawed;
+    /// it is harmless for one that was not suspended. An error should drain the node.
+    pub fn resume(&mut self, run: RunId, settings: &NodeSettings) -> io::Result<()> {
+        self.suspended.remove(&run);
+        let node = placement::of_node(&self.host, &settings.hardware, settings.containment.seat);
+        let Some((node, held)) = node.zip(self.ledger.get((run, None))) else { return Ok(()) };
+        let loads = self.loads_beside(run);
+        let load = |id| loads.get(&id).copied().unwrap_or(0);
+        let Some(relocation) = Relocation::find(&node, &held.cpus, RUNNING_WEIGHT, load) else {
+            return Ok(());
+        };
+        relocation.carry_out(self.root.tree.as_ref().ok(), &self.root.name, run)?;
+        self.ledger.of_run(run).into_iter().try_for_each(|(holder, held)| {
+            self.ledger.record(holder, &Holding { cpus: relocation.of(&held.cpus), ..held })
+        })
     }
 
     /// The step's supervisor has reported its end, so other steps may have its CPUs.

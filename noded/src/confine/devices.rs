@@ -9,7 +9,7 @@ use rota_common::config::Seat;
 use rota_common::wire::node::NodeSettings;
 use serde::{Deserialize, Serialize};
 
-use crate::hardware::GPUS;
+use crate::hardware::Gpu;
 
 /// A character device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,18 +19,30 @@ pub struct Device {
 }
 
 /// The files of each of the node's GPUs. Empty if they have none, and are only counted.
-pub fn gpu_files(settings: &NodeSettings) -> Vec<&[PathBuf]> {
+pub fn gpu_files<'a>(
+    settings: &'a NodeSettings,
+    detect: impl FnOnce() -> &'a [Gpu],
+) -> io::Result<Vec<&'a [PathBuf]>> {
     let containment = &settings.containment;
     if !containment.gpu_files.is_empty() {
-        return containment.gpu_files.iter().map(slice::from_ref).collect();
+        return Ok(containment.gpu_files.iter().map(slice::from_ref).collect());
     }
     let gpus = settings.hardware.gres.iter().filter(|gres| gres.is_gpu());
     let declared: u64 = gpus.map(|gres| gres.count).sum();
     // Nodes that share a host all detect the same GPUs, which are then none's own.
-    if declared == 0 || containment.seat != Seat::Alone || declared > GPUS.len() as u64 {
-        return Vec::new();
+    if declared == 0 || containment.seat != Seat::Alone {
+        return Ok(Vec::new());
     }
-    GPUS.iter().map(|gpu| gpu.files.as_slice()).collect()
+    let detected = detect();
+    // A card has failed, and a job would be given one that is not there.
+    if (1..declared).contains(&(detected.len() as u64)) {
+        return Err(io::Error::other(format!(
+            "the config declares {declared} GPUs, and the node detects only {}: correct `gres`, \
+             or mend the cards and restart the node's daemon",
+            detected.len()
+        )));
+    }
+    Ok(detected.iter().map(|gpu| gpu.files.as_slice()).collect())
 }
 
 /// Those of all GPUs but `own`. It fails if any GPU's file is missing.
@@ -54,4 +66,22 @@ fn device(file: &Path) -> io::Result<Device> {
         return Err(unusable(&"it is not a character device"));
     }
     Ok(Device { major: major(found.rdev()) as u32, minor: minor(found.rdev()) as u32 })
+}
+
+#[cfg(test)]
+mod tests {
+    use rota_common::value::Gres;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_card_is_an_error_unless_there_are_none_at_all() {
+        let mut settings = NodeSettings::default();
+        settings.hardware.gres.push(Gres { name: "gpu".into(), kind: None, count: 2 });
+        let cards = vec![Gpu { kind: "t4".into(), files: vec!["/dev/nvidia0".into()] }; 3];
+        let files = |found: usize| gpu_files(&settings, || &cards[..found]).map(|it| it.len());
+        assert_eq!([0, 2, 3].map(|found| files(found).unwrap()), [0, 2, 3]);
+        let error = files(1).unwrap_err().to_string();
+        assert!(error.contains("declares 2 GPUs, and the node detects only 1"), "{error}");
+    }
 }

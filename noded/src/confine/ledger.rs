@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -42,6 +43,12 @@ impl Ledger {
         self.entries.keys().filter(|(_, step)| step.is_none()).map(|&(run, _)| run).collect()
     }
 
+    /// The run's own entry and its steps'.
+    pub fn of_run(&self, run: RunId) -> Vec<(Holder, Holding)> {
+        let own = self.entries.range((run, None)..).take_while(|(holder, _)| holder.0 == run);
+        own.map(|(&holder, holding)| (holder, holding.clone())).collect()
+    }
+
     /// For each CPU, the sum of its holders' weights.
     pub fn loads(&self, weight: impl Fn(Holder) -> u32) -> HashMap<u32, u32> {
         let mut loads = HashMap::new();
@@ -60,7 +67,14 @@ impl Ledger {
         }
         let (path, mut target) = (self.path(holder), OsString::from(format!("{}:", holding.cpus)));
         target.push(holding.scratch.as_deref().unwrap_or(Path::new("")));
-        std::os::unix::fs::symlink(target, &path).map_err(|error| {
+        let written = if self.entries.contains_key(&holder) {
+            let draft = self.folder.join("draft");
+            drop(fs::remove_file(&draft));
+            symlink(target, &draft).and_then(|()| fs::rename(&draft, &path))
+        } else {
+            symlink(target, &path)
+        };
+        written.map_err(|error| {
             io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
         })?;
         self.entries.insert(holder, holding.clone());
@@ -76,9 +90,7 @@ impl Ledger {
 
     /// Frees the run's CPUs. Its entry stays on disk until the caller removes the file it gets.
     pub fn take_run(&mut self, run: RunId) -> Option<(Holding, PathBuf)> {
-        let later = self.entries.range((run, None)..).map(|(&holder, _)| holder);
-        let steps = later.take_while(|holder| holder.0 == run).filter_map(|(_, step)| step);
-        for step in steps.collect::<Vec<_>>() {
+        for step in self.of_run(run).into_iter().filter_map(|((_, step), _)| step) {
             self.forget_step(StepKey { run, step });
         }
         Some((self.entries.remove(&(run, None))?, self.path((run, None))))
@@ -116,6 +128,7 @@ mod tests {
         let pinned = Holding { cpus: "0-2,5".parse().unwrap(), scratch: None };
         let scratch = Holding { scratch: Some("/a:b".into()), ..Holding::default() };
         let mut ledger = open();
+        ledger.record((one, None), &scratch).unwrap();
         ledger.record((one, None), &pinned).unwrap();
         ledger.record((one, Some(StepId::Numbered(3))), &pinned).unwrap();
         ledger.record((two, None), &scratch).unwrap();

@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | start-up | [`Confiner::open`], [`Confiner::adopt`] | |
 //! | launch | [`Confiner::plan`] | [`Cell::create`], [`Cell::bind`]; for each task [`Cell::amend`] and [`Cell::enter`] |
-//! | running | | [`Cell::check`] at each [`Cell::next_check`]; signals, suspension, usage |
+//! | running | [`Confiner::suspend`], [`Confiner::resume`] | [`Cell::check`] at each [`Cell::next_check`]; signals, suspension, usage |
 //! | step's end | [`Confiner::step_ended`], or [`Confiner::step_lost`] | [`Cell::kill`], reap, [`Cell::check`], [`Cell::usage`], [`Cell::remove`] |
 //! | run's end | [`Confiner::release`] | |
 //! | shutdown with no job | [`Confiner::close`] | |
@@ -26,6 +26,7 @@ mod out_of_memory;
 mod placement;
 mod plan;
 mod processes;
+mod relocation;
 mod scratch;
 
 pub use cell::Cell;

@@ -6,14 +6,26 @@ use std::{fs, io, thread};
 
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::{Pid, getpid};
-use rota_common::id::StepKey;
+use rota_common::id::{JobId, StepKey};
 use rota_common::text::{count, join};
 
 /// Without cgroups, this variable is how the daemon finds what a dead supervisor left.
 pub const MARK: &str = "ROTA_STEP_MARK";
 
 pub fn mark(instance: &str, step: StepKey) -> String {
-    format!("{instance}/{step}/{}", step.run.attempt)
+    format!("{}{}/{}/", job_mark(instance, step.run.job), step.step, step.run.attempt)
+}
+
+/// How the marks of all the job's steps begin.
+pub fn job_mark(instance: &str, job: JobId) -> String {
+    format!("{instance}/{job}.")
+}
+
+/// The processes whose [`MARK`] begins so.
+pub fn marked(mark: &str) -> Vec<Pid> {
+    let entry = format!("{MARK}={mark}");
+    let bears_mark = |&pid: &Pid| read(pid, "environ").split('\0').any(|it| it.starts_with(&entry));
+    numbered_entries("/proc").filter(bears_mark).collect()
 }
 
 /// How many processes and threads the kernel allows in all.
@@ -66,9 +78,12 @@ pub fn descendants() -> Vec<Pid> {
     found.split_off(1)
 }
 
+pub fn threads(pid: Pid) -> impl Iterator<Item = Pid> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
 fn children(parent: Pid) -> Vec<Pid> {
-    let threads = numbered_entries(&format!("/proc/{parent}/task"));
-    threads
+    threads(parent)
         .flat_map(|thread| parse_list(&read(parent, &format!("task/{thread}/children"))))
         .collect()
 }
@@ -126,10 +141,8 @@ pub fn kill_descendants() -> bool {
 
 /// Kills the processes whose environment has this [`MARK`].
 pub fn kill_marked(mark: &str, deadline: Instant) -> io::Result<()> {
-    let entry = format!("{MARK}={mark}");
-    let bears_mark = |&pid: &Pid| read(pid, "environ").split('\0').any(|found| found == entry);
     keep_trying(deadline, || {
-        let pids: Vec<Pid> = numbered_entries("/proc").filter(bears_mark).collect();
+        let pids = marked(mark);
         signal_each(&pids, libc::SIGKILL);
         if pids.is_empty() { Ok(()) } else { Err(unkillable(&pids)) }
     })

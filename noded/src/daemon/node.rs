@@ -160,15 +160,24 @@ impl Node {
     pub fn receive(self: &Rc<Self>, message: ToNode) {
         let is_new_settings = matches!(message, ToNode::Reconfigure(_));
         match &message {
-            ToNode::Clock { run, clock } => {
-                self.confiner.borrow_mut().set_suspended(*run, clock.suspended);
-            }
+            ToNode::Clock { run, clock } => self.set_suspended(*run, clock.suspended),
             ToNode::Drained => self.forget_drain(),
             _ => {}
         }
         self.update(|ledger| ledger.receive(message, self.now()));
         if is_new_settings && let Err(error) = self.remember() {
             warn!("cannot write the new settings to the spool: {error}");
+        }
+    }
+
+    fn set_suspended(self: &Rc<Self>, run: RunId, suspended: bool) {
+        if suspended {
+            return self.confiner.borrow_mut().suspend(run);
+        }
+        let resumed = self.confiner.borrow_mut().resume(run, self.ledger.borrow().settings());
+        if let Err(error) = resumed {
+            let reason = format!("cannot give job {} free CPUs: {error}", run.job);
+            self.update(|ledger| ledger.drain(reason));
         }
     }
 

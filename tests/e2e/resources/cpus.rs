@@ -1,4 +1,4 @@
-use rota_tests::wait_for;
+use rota_tests::{Cluster, Site, wait_for};
 
 use super::{NODE, assert_has, confined, is_v2, linger};
 
@@ -32,6 +32,27 @@ fn a_restarted_daemon_gives_no_cpu_twice() {
     assert_ne!(first, second);
     cluster.ok(&format!("scancel {job}"));
     assert_eq!(linger(&cluster, "", ALLOWED).1, second);
+}
+
+#[test]
+fn a_resumed_job_leaves_the_cpu_that_was_lent() {
+    let Some(root) = confined(NODE) else { return };
+    for cluster in [root, Cluster::start_in(Site::unprivileged(), NODE)] {
+        let cpus_of = |pid: &str| cluster.ok(&ALLOWED.replace("self", pid));
+        let (first, pid) = linger(&cluster, "--mem=200M", "echo $$");
+        let (second, other) = linger(&cluster, "--mem=200M", ALLOWED);
+        let lent = cpus_of(&pid);
+        cluster.ok(&format!("scontrol suspend {first}"));
+        let (_, newcomer) = linger(&cluster, "--mem=200M", "echo $$");
+        assert_eq!(cpus_of(&newcomer), lent);
+        cluster.ok(&format!("scancel {second}"));
+        cluster.await_state(second, "CANCELLED");
+        cluster.ok(&format!("scontrol resume {first}"));
+        wait_for("the resumed job to move", || cpus_of(&pid) == other);
+        assert_eq!(cpus_of(&newcomer), lent);
+        let later_step = format!("srun --jobid={first} --overlap {ALLOWED}");
+        assert_eq!(cluster.ok(&later_step), other);
+    }
 }
 
 #[test]
