@@ -149,11 +149,13 @@ impl Client {
     /// The latest attempt of each job that `job` names, with its steps. It is an error if none is known.
     pub fn records_of(&mut self, job: JobRef) -> Result<Vec<JobSteps>> {
         let filter = JobFilter::job(job.clone());
-        let listing =
+        let mut listing =
             self.history(&HistoryQuery { filter, with_steps: true, ..HistoryQuery::default() })?;
         if listing.items.is_empty() {
             bail!("there is no job {job}");
         }
+        // An array's last task has its lowest id.
+        listing.items.sort_by_key(|it| it.job.array.map(|array| array.index.unwrap_or(u32::MAX)));
         Ok(listing.items)
     }
 

@@ -107,6 +107,8 @@ pub struct Outcome {
     pub cause: Cause,
     /// The worst of its tasks.
     pub exit: Exit,
+    /// The first program that a task could not run, with where and why.
+    pub exec_error: Option<String>,
     pub usage: Usage,
     /// How long it ran, by the node's clock. The report may arrive much later.
     pub elapsed: Span,
@@ -134,6 +136,7 @@ impl Outcome {
             self.cause = other.cause.clone();
         }
         self.exit = self.exit.max(other.exit);
+        self.exec_error = self.exec_error.take().or_else(|| other.exec_error.clone());
         self.elapsed = self.elapsed.max(other.elapsed);
         self.usage.merge(&other.usage);
     }

@@ -9,7 +9,7 @@ use crate::Name;
 use crate::cluster::Preempt;
 use crate::id::{BlobId, JobId, JobRef, RunId};
 use crate::policy::Forecast;
-use crate::value::{Dependency, HostList, Indices, Span, TimeLimit, Timestamp};
+use crate::value::{Dependency, HostList, Indices, Memory, Span, TimeLimit, Timestamp};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +89,8 @@ pub struct Run {
     pub next_hidden_step: u32,
     /// The worst exit of its numbered steps.
     pub derived_exit: Exit,
+    /// The job's own memory limit, once a step has been killed for passing it.
+    pub outgrown_memory: Option<Memory>,
     pub suspended_since: Option<Timestamp>,
     /// Earlier suspensions, which do not count against the time limit.
     pub suspended_for: Span,

@@ -200,6 +200,7 @@ impl Supervisor {
         while let Some(complaint) = self.complaints.receive() {
             match complaint {
                 Complaint::Notice(line) => self.say(&line),
+                Complaint::ExecFailed(error) => drop(self.outcome.exec_error.get_or_insert(error)),
                 Complaint::Failure(error) => self.fail(Cause::LaunchFailed { error }),
                 Complaint::NodeFault(error) => self.blame_node(error),
             }

@@ -30,6 +30,26 @@ fn why_names_the_cause_of_each_end() {
 }
 
 #[test]
+fn why_names_a_program_that_could_not_be_run() {
+    let cluster = Cluster::start(SMALL);
+    cluster.write("job.sh", "#!/no/shell\n");
+    cluster.run("sbatch --wait job.sh; srun /no/program");
+    for (job, expected) in [(1, "the script (#!/no/shell) on "), (2, "/no/program on ")] {
+        cluster.await_state(job, "FAILED");
+        let why = cluster.ok(&format!("rota why {job}"));
+        assert_has(&why, &format!("could not run {expected}"));
+        assert_has(&why, ": No such file or directory.");
+    }
+}
+
+#[test]
+fn an_arrays_tasks_are_told_in_order() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("sbatch --wait -a 1-3 --wrap true");
+    assert_eq!(cluster.ok("seff 1 | sed -n 's/^Array Job ID: //p'"), "1_1\n1_2\n1_3");
+}
+
+#[test]
 fn seff_compares_use_with_the_request() {
     let cluster = Cluster::start(SMALL);
     cluster.ok("sbatch --wait -c 2 --mem=1G --wrap 'dd if=/dev/zero of=/dev/null bs=100M count=1'");

@@ -51,6 +51,17 @@ fn a_step_over_its_own_limit_leaves_its_script_running() {
 }
 
 #[test]
+fn a_script_that_fails_with_a_step_at_the_jobs_limit_is_out_of_memory() {
+    let Some(cluster) = confined(NODE) else { return };
+    for (option, rest, state) in
+        [("", "", "OUT_OF_MEMORY"), ("", "; true", "COMPLETED"), ("--mem=50M", "", "FAILED")]
+    {
+        let job = cluster.submit(&format!("--mem=100M --wrap 'srun {option} {}{rest}'", take(200)));
+        cluster.await_state(job, state);
+    }
+}
+
+#[test]
 fn a_brief_peak_is_recorded() {
     let Some(cluster) = confined(NODE) else { return };
     let alone = peak_of(&cluster, "500M", &take(200));

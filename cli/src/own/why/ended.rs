@@ -85,6 +85,12 @@ fn step_trouble(steps: &[Step], told: &Cause) -> Option<String> {
     if let Some(step) = explained.iter().find(|step| step.outcome.cause != *told) {
         return Some(format!("Step {} ended because {}.", step.key, step.outcome.cause));
     }
+    let failures = steps.iter().filter(|step| !step.outcome.exit.is_success());
+    for Step { key, outcome, .. } in failures {
+        if let Some(error) = &outcome.exec_error {
+            return Some(format!("Step {key} could not run {error}."));
+        }
+    }
     // The one step of a job that `srun` made is the job.
     let failed = plain.iter().find(|step| !step.outcome.exit.is_success() && steps.len() > 1)?;
     Some(format!("Step {} {}.", failed.key, describe(failed.outcome.exit)))

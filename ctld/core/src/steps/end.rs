@@ -82,11 +82,24 @@ impl Core {
         self.timers.set(Timer::StepLease(key), None);
         if matches!(key.step, StepId::Numbered(_)) && !exit.is_success() {
             self.change_job(id, |job| {
-                job.run.iter_mut().for_each(|run| run.derived_exit = run.derived_exit.max(exit))
+                let Some(run) = &mut job.run else { return };
+                run.derived_exit = run.derived_exit.max(exit);
+                if let Cause::OutOfMemory { limit } = cause
+                    && run.shares.iter().any(|share| share.memory == limit)
+                {
+                    run.outgrown_memory = Some(limit);
+                }
             });
         }
         match (self.jobs[id].spec.kind, key.step) {
             (JobKind::Batch, StepId::Batch) => {
+                // A script fails with its `srun`, and knows no more than an exit status.
+                let cause = match self.jobs[id].run.as_ref().and_then(|run| run.outgrown_memory) {
+                    Some(limit) if cause == Cause::Exited && !exit.is_success() => {
+                        Cause::OutOfMemory { limit }
+                    }
+                    _ => cause,
+                };
                 self.begin_ending(id, job_end(cause, exit, at), Some(last_node))
             }
             (JobKind::SingleStep, StepId::Numbered(0)) => {

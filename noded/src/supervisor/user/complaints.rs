@@ -15,6 +15,8 @@ const LONGEST: usize = 2000;
 pub enum Complaint {
     /// For the step's error output.
     Notice(String),
+    /// For the step's record: why a task's program could not be run.
+    ExecFailed(String),
     /// The job is at fault.
     Failure(String),
     NodeFault(String),
@@ -35,8 +37,10 @@ impl Complaints {
     }
 
     pub(super) fn send(&self, mut complaint: Complaint) {
-        let (Complaint::Notice(text) | Complaint::Failure(text) | Complaint::NodeFault(text)) =
-            &mut complaint;
+        let (Complaint::Notice(text)
+        | Complaint::ExecFailed(text)
+        | Complaint::Failure(text)
+        | Complaint::NodeFault(text)) = &mut complaint;
         text.truncate(text.floor_char_boundary(LONGEST));
         let _ = self.sender.send(&frame::encode(&complaint));
     }

@@ -8,14 +8,14 @@ use nix::unistd::execve;
 use rota_common::Bytes;
 use rota_common::environment::Environment;
 
-use super::Child;
+use super::{Child, Complaint};
 use crate::control::DEFAULT_PATH;
 use crate::sys;
 
 impl Child<'_> {
     /// Returns only on failure, with the error's number for an exit status, as in Slurm.
     pub(super) fn exec(&self, command: &[Bytes], environment: &Environment) -> u8 {
-        let program = command.first().map_or(&b""[..], |program| program);
+        let program = command.first().map_or(&b""[..], |program| program).as_bstr();
         let arguments: Result<Vec<_>, _> =
             command.iter().map(|word| CString::new(&word[..])).collect();
         let (places, variables) = (places(program, environment), environment.to_c_strings());
@@ -24,17 +24,18 @@ impl Child<'_> {
         let error =
             arguments.map_or(Errno::EINVAL, |arguments| try_each(&places, &arguments, &variables));
         let (node, reason) = (&self.assignment.launch.share.node, error.desc());
-        self.tell_user(&if self.is_batch() {
+        let (said, recorded) = if self.is_batch() {
             let script = std::fs::read(super::as_path(program)).unwrap_or_default();
             let line = script.lines().next().unwrap_or_default().as_bstr();
-            format!(
-                "error: cannot run the script {} ({line}) on {node}: {reason}",
-                program.as_bstr()
-            )
+            let rest = format!("({line}) on {node}: {reason}");
+            (format!("cannot run the script {program} {rest}"), format!("the script {rest}"))
         } else {
             let hint = if error == Errno::ENOEXEC { "; a script needs a #! line" } else { "" };
-            format!("error: execve(): {}: {reason} (on {node}){hint}", program.as_bstr())
-        });
+            let said = format!("execve(): {program}: {reason} (on {node}){hint}");
+            (said, format!("{program} on {node}: {reason}{hint}"))
+        };
+        self.tell_user(&format!("error: {said}"));
+        self.complaints.send(Complaint::ExecFailed(recorded));
         error as u8
     }
 }
