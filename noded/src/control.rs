@@ -1,6 +1,7 @@
 //! Between the daemon and a supervisor. A supervisor outlives upgrades, so these only ever gain
 //! fields and variants, and each end passes over a message that it cannot read.
 
+use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -58,7 +59,10 @@ impl Site {
 pub enum ToSupervisor {
     Order(Order),
     /// It comes with a descriptor: the connection to `srun`.
-    Attach,
+    Attach {
+        /// `srun`'s host, as this node sees it.
+        from: Option<IpAddr>,
+    },
     Usage,
 }
 

@@ -8,6 +8,7 @@ mod data;
 mod examples;
 mod faults;
 mod hooks;
+mod hosts;
 mod launch;
 mod leftovers;
 mod local;

@@ -104,9 +104,22 @@ fn signals_get_through_while_nobody_reads() {
     signal(&srun, Signal::SIGUSR1);
     cluster.await_text("heard", "yes");
     signal(&srun, Signal::SIGTERM);
-    assert_eq!(await_status(&mut srun), Some(143));
+    assert_eq!(await_status(&mut srun), Some(137));
     cluster.await_output("squeue -h", "");
     assert!(!is_alive(writer));
+}
+
+#[test]
+fn one_signal_ends_an_srun_that_cannot_reach_its_node() {
+    let cluster = Cluster::start(SMALL);
+    cluster.signal("n1", Signal::SIGSTOP);
+    let mut srun = start(&cluster, "exec srun -w n1 --prolog=touch placed");
+    wait_for("the step to be placed", || cluster.path("placed").exists());
+    signal(&srun, Signal::SIGTERM);
+    let status = await_status(&mut srun);
+    cluster.signal("n1", Signal::SIGCONT);
+    assert_eq!(status, Some(137));
+    cluster.await_output("squeue -h", "");
 }
 
 #[test]

@@ -222,6 +222,10 @@ impl Links {
         self.links.iter().all(|link| link.done)
     }
 
+    pub fn only_unreachable_left(&self) -> bool {
+        !self.all_done() && !self.any_talking()
+    }
+
     /// Whether more may arrive without a new connection.
     pub fn any_talking(&self) -> bool {
         self.links.iter().any(|link| !link.done && matches!(link.state, State::Attached(_)))

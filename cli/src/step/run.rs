@@ -326,6 +326,10 @@ impl Running {
                     self.impatient = true;
                     self.output.discard();
                 }
+                // Its leaving has the controller end the step on the nodes that it cannot reach.
+                Timer::StopWaitingForReader if self.links.only_unreachable_left() => {
+                    self.interrupts.abandoned = self.interrupts.demanded_by;
+                }
                 Timer::StopWaitingForReader => self.set(timer, READER_GRACE),
                 Timer::LastOutput if self.output.is_full() => self.set(timer, LAST_OUTPUT),
                 Timer::Stragglers | Timer::LastOutput => {}
@@ -381,12 +385,20 @@ impl Running {
         self.output.is_written() || self.impatient || self.interrupts.abandoned.is_some()
     }
 
+    /// Whether a signal to this command alone cut the step short. Slurm kills the tasks then, so
+    /// scripts know that status, and tasks that tidy up and exit with 0 must not pass for done.
+    fn was_forced(&self) -> bool {
+        self.interrupts.demanded_by.is_some_and(|signal| signal != Signal::SIGINT)
+            && self.ended.as_ref().is_none_or(|outcome| outcome.cause == Cause::Exited)
+    }
+
     fn status(&self) -> Result<u8> {
         match (self.output.failure(), self.interrupts.abandoned) {
             (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {
                 bail!(io::Error::from(ErrorKind::BrokenPipe))
             }
             (Some(error), _) => bail!("cannot write the tasks' output: {error}"),
+            _ if self.was_forced() => return Ok(Exit::signal(Signal::SIGKILL as u8).shell_status()),
             (None, Some(signal)) => return Ok(Exit::signal(signal as u8).shell_status()),
             (None, None) => {}
         }

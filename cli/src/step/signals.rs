@@ -19,6 +19,8 @@ pub struct Interrupts {
     /// How often the user has asked for the step to end.
     demands: u32,
     first_demand: Option<Instant>,
+    /// The signal that first asked for it.
+    pub demanded_by: Option<Signal>,
     /// The signal on which the command leaves without waiting for its tasks.
     pub abandoned: Option<Signal>,
 }
@@ -74,6 +76,7 @@ impl Running {
         self.interrupts.demands += 1;
         match self.interrupts.demands {
             1 => {
+                self.interrupts.demanded_by = Some(signal);
                 if signal == Signal::SIGINT {
                     self.output.note(format_args!("sending Ctrl-C to StepId={}", self.step))?;
                     self.links.broadcast(&ToTasks::Signal(signal as i32));

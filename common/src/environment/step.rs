@@ -1,5 +1,7 @@
 //! The variables that a node adds for a batch script, and for each task of a step.
 
+use std::net::IpAddr;
+
 use super::Environment;
 use super::job::{MEMORY, requested};
 use crate::id::StepId;
@@ -7,6 +9,8 @@ use crate::job::Share;
 use crate::step::Distribution;
 use crate::text::join;
 use crate::wire::node::Launch;
+
+const COUNTS: [&str; 4] = ["SLURM_NNODES", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_TASKS_PER_NODE"];
 
 /// A launch, and what only its node knows about it.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +73,19 @@ impl Environment {
             self.add_pbs_task(job, &share.node, *here.ranks.get(local).unwrap_or(&0));
         }
         self.bind_gpus(here, local);
+    }
+
+    /// Scripts take this for the address at which their tasks meet.
+    pub fn add_srun_host(&mut self, host: IpAddr) {
+        self.set("SLURM_LAUNCH_NODE_IPADDR", host);
+        self.set("SLURM_SRUN_COMM_HOST", host);
+    }
+
+    /// For `--preserve-env`: makes a change that leaves the counts of tasks and nodes as they are.
+    pub fn preserving_counts(&mut self, change: impl FnOnce(&mut Self)) {
+        let before = COUNTS.map(|name| self.text(name).map(str::to_owned));
+        change(self);
+        COUNTS.into_iter().zip(before).for_each(|(name, value)| self.set_or_unset(name, value));
     }
 
     fn add_shape(&mut self, launch: &Launch) {

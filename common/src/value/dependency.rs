@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BadValue, Timestamp, number};
+use super::{BadValue, Indices, Timestamp, number, split_outside_brackets};
 use crate::id::JobId;
 
 /// The conditions that a job still waits for. Those that are met are taken out.
@@ -75,11 +75,11 @@ impl FromStr for Dependency {
     fn from_str(text: &str) -> Result<Self, BadValue> {
         let bad = |why: &str| BadValue::new(text, &format!("a dependency: {why}"));
         let any = text.contains('?');
-        if any && text.contains(',') {
+        if any && split_outside_brackets(text, ',').nth(1).is_some() {
             return Err(bad("join its parts with `,` (all) or with `?` (any), not both"));
         }
         let mut conditions: Vec<Condition> = Vec::new();
-        for part in text.split([',', '?']) {
+        for part in split_outside_brackets(text, if any { '?' } else { ',' }) {
             // A bare id continues the part before it, or else means `afterany`.
             let (kind, jobs) = match part.split_once(':') {
                 _ if part.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -102,11 +102,9 @@ impl FromStr for Dependency {
                 }
                 ConditionKind::Singleton => return Err(bad("singleton takes no job id")),
                 kind => {
-                    for job in jobs.split(':') {
-                        conditions.push(
-                            condition(kind, job)
-                                .ok_or_else(|| bad("write job ids, as in afterok:12:13"))?,
-                        );
+                    for job in split_outside_brackets(jobs, ':') {
+                        add_conditions(&mut conditions, kind, job)
+                            .ok_or_else(|| bad("write job ids, as in afterok:12:13"))?;
                     }
                 }
             }
@@ -118,23 +116,24 @@ impl FromStr for Dependency {
     }
 }
 
-fn condition(kind: ConditionKind, text: &str) -> Option<Condition> {
+/// One for a job, or one for each task in `12_[1-3]`. It stops just past the most that are allowed.
+fn add_conditions(conditions: &mut Vec<Condition>, kind: ConditionKind, text: &str) -> Option<()> {
     // What squeue printed can be given back.
     let text = text.strip_suffix("(unfulfilled)").unwrap_or(text);
     let (text, delay) =
         text.split_once('+').filter(|_| kind == ConditionKind::After).unwrap_or((text, "0"));
-    let (job, task) = match text.split_once('_') {
-        None => (text, None),
-        Some((job, "*")) => (job, None),
-        Some((job, task)) => (job, Some(number(task)?)),
-    };
-    Some(Condition {
-        kind,
-        job: job.parse().ok()?,
-        task,
-        delay_minutes: number(delay)?,
-        ..Condition::default()
-    })
+    let (job, tasks) = text.split_once('_').unwrap_or((text, "*"));
+    let (job, delay_minutes) = (job.parse().ok()?, number(delay)?);
+    let on = |task| Condition { kind, job, task, delay_minutes, ..Condition::default() };
+    match tasks.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(list) => {
+            let room = (Dependency::MOST_CONDITIONS + 1).saturating_sub(conditions.len());
+            conditions.extend(list.parse::<Indices>().ok()?.iter().take(room).map(Some).map(on));
+        }
+        None if tasks == "*" => conditions.push(on(None)),
+        None => conditions.push(on(Some(number(tasks)?))),
+    }
+    Some(())
 }
 
 /// As `squeue` shows it: `afterok:1(unfulfilled),afterany:2_*(failed)`.
@@ -174,6 +173,7 @@ mod tests {
         let cases = [
             ("afterok:1:2_3", "afterok:1 afterok:2_3"),
             ("afterok:1,2", "afterok:1 afterok:2"),
+            ("afterok:1_[2,4-6:2]:3?7", "afterok:1_2 afterok:1_4 afterok:1_6 afterok:3 afterok:7"),
             ("7", "afterany:7"),
             ("after:1+5?singleton", "after:1+5 singleton"),
         ];
@@ -191,6 +191,8 @@ mod tests {
             "afterok:1+5",
             "after:1,after:2?after:3",
             "singleton:1",
+            "afterok:1_[]",
+            "afterok:1_[0-999999]",
         ] {
             assert!(bad.parse::<Dependency>().is_err(), "{bad}");
         }

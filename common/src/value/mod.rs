@@ -45,12 +45,15 @@ pub fn number<T: FromStr>(text: &str) -> Option<T> {
 
 /// Splits at commas that are outside square brackets.
 pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    split_outside_brackets(text, ',').filter(|item| !item.is_empty())
+}
+
+fn split_outside_brackets(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut inside = false;
-    let at_comma = move |c| {
+    text.split(move |c| {
         inside = c == '[' || (inside && c != ']');
-        c == ',' && !inside
-    };
-    text.split(at_comma).filter(|item| !item.is_empty())
+        c == separator && !inside
+    })
 }
 
 /// Lets a newtype over `u64` travel as its number and be written as text in the config file.

@@ -101,7 +101,7 @@ pub enum ToNode {
         run: RunId,
         message: String,
     },
-    /// End one step: SIGTERM, and SIGKILL after `kill_wait`.
+    /// End one step: SIGTERM, and SIGKILL after `kill_wait`. As in Slurm, one that is cancelled gets SIGKILL alone.
     Stop {
         step: StepKey,
         cause: Cause,

@@ -59,6 +59,8 @@ pub enum Stream {
 pub struct Start {
     pub program: Program,
     pub context: Context,
+    /// The variables that count tasks and nodes go on describing the job, and not the step.
+    pub preserve_counts: bool,
     pub work_dir: Bytes,
     pub input: Route,
     pub output: Route,

@@ -53,7 +53,10 @@ fn pause(down_for: Duration) -> Duration {
 async fn converse(daemon: &Daemon, was_welcome: &mut bool) -> Result<Infallible> {
     let address = daemon.config.controller_address();
     let (link, _) = daemon.endpoint.dial(address, Role::Controller).await?;
-    let own_address = link.get_ref().0.local_addr()?.ip();
+    let socket = link.get_ref().0;
+    let own_address = socket.local_addr()?.ip();
+    daemon.own_ip.set(Some(own_address));
+    daemon.controller_ip.set(Some(socket.peer_addr()?.ip()));
     let (input, mut output) = tokio::io::split(link);
     let mut queue = daemon.uplink.open();
     match &daemon.node {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
+use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::rc::Rc;
 
@@ -22,7 +23,7 @@ use crate::sys;
 
 pub enum Errand {
     Order(Order),
-    Attach(OwnedFd),
+    Attach(OwnedFd, Option<IpAddr>),
     Usage(oneshot::Sender<Usage>),
 }
 
@@ -45,14 +46,14 @@ impl Supervisor {
     }
 
     pub fn tell(&self, order: Order) {
-        if let Order::Stop(cause) = &order {
+        if let Order::Stop(cause) | Order::Kill(cause) = &order {
             self.stop.send_replace(Some(cause.clone()));
         }
         let _ = self.errands.send(Errand::Order(order));
     }
 
-    pub fn attach(&self, connection: OwnedFd) {
-        let _ = self.errands.send(Errand::Attach(connection));
+    pub fn attach(&self, connection: OwnedFd, from: Option<IpAddr>) {
+        let _ = self.errands.send(Errand::Attach(connection, from));
     }
 
     pub async fn usage(&self) -> Option<Usage> {
@@ -99,7 +100,7 @@ async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, askers: &Askers
     while let Some(errand) = errands.recv().await {
         let (message, connection) = match errand {
             Errand::Order(order) => (ToSupervisor::Order(order), None),
-            Errand::Attach(connection) => (ToSupervisor::Attach, Some(connection)),
+            Errand::Attach(connection, from) => (ToSupervisor::Attach { from }, Some(connection)),
             Errand::Usage(asker) => {
                 askers.borrow_mut().push_back(asker);
                 (ToSupervisor::Usage, None)

@@ -47,6 +47,10 @@ struct Daemon {
     uplink: Rc<Uplink>,
     /// None on a login host.
     node: Option<Rc<Node>>,
+    /// As this host last reached it.
+    controller_ip: Cell<Option<IpAddr>>,
+    /// This host's end of that link.
+    own_ip: Cell<Option<IpAddr>>,
     /// Where other nodes listen.
     addresses: RefCell<HashMap<Name, String>>,
     /// One that keeps trying is logged once.
@@ -100,6 +104,8 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
         accounts,
         uplink,
         node: node.clone(),
+        controller_ip: Cell::default(),
+        own_ip: Cell::default(),
         addresses: RefCell::default(),
         turnstile: Default::default(),
         last_turned_away: Cell::default(),

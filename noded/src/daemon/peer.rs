@@ -1,6 +1,7 @@
 //! Requests to nodes: this one, or another over a link that serves that one request.
 
 use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -39,7 +40,7 @@ pub async fn call(
             Served::Answer(answer) => answer,
             Served::Attach(supervisor) => {
                 link::write(&mut stream, &Answer::Attached).await?;
-                supervisor.attach(stream.into_std()?.into());
+                supervisor.attach(stream.into_std()?.into(), daemon.own_ip.get());
                 return Ok(None);
             }
         },
@@ -87,6 +88,7 @@ async fn address_of(daemon: &Daemon, (uid, gid): (u32, u32), name: &Name) -> Res
     };
     match reply {
         Reply::Address(address) => {
+            let address = seen_from_here(address, daemon.controller_ip.get());
             daemon.addresses.borrow_mut().insert(name.clone(), address.clone());
             Ok(address)
         }
@@ -95,6 +97,17 @@ async fn address_of(daemon: &Daemon, (uid, gid): (u32, u32), name: &Name) -> Res
         }
         Reply::Refused(refusal) => Err(refusal.into()),
         other => bail!("asking for its address gave {other:?}"),
+    }
+}
+
+/// A node that reaches the controller over loopback announces that address. It shares the
+/// controller's host, so any other host finds it there.
+fn seen_from_here(announced: String, controller: Option<IpAddr>) -> String {
+    match announced.parse::<SocketAddr>().ok().zip(controller) {
+        Some((node, controller)) if node.ip().is_loopback() && !controller.is_loopback() => {
+            SocketAddr::new(controller, node.port()).to_string()
+        }
+        _ => announced,
     }
 }
 
@@ -125,7 +138,7 @@ async fn converse(daemon: Rc<Daemon>, socket: TcpStream) -> io::Result<()> {
         Served::Answer(answer) => link::write(&mut link, &answer).await,
         Served::Attach(supervisor) => {
             let (near, far) = UnixStream::pair()?;
-            supervisor.attach(far.into_std()?.into());
+            supervisor.attach(far.into_std()?.into(), Some(from.to_canonical()));
             link::write(&mut link, &Answer::Attached).await?;
             splice(link, near).await
         }

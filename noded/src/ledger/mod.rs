@@ -40,6 +40,8 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     Stop(Cause),
+    /// The same, with no time to clean up.
+    Kill(Cause),
     Clock(Clock),
     /// Counted from the step's start.
     Limit(Option<Span>),
@@ -185,7 +187,10 @@ impl Ledger {
             ToNode::StepLimit { step, limit } => self.set_limit(step, limit),
             ToNode::Signal { run, signal, target } => self.signal(run, signal, target),
             ToNode::Notify { run, message } => self.notify(run, &message),
-            ToNode::Stop { step, cause } => self.stop(step, cause),
+            ToNode::Stop { step, cause: cause @ Cause::Cancelled { .. } } => {
+                self.stop(step, cause, Order::Kill)
+            }
+            ToNode::Stop { step, cause } => self.stop(step, cause, Order::Stop),
             ToNode::Release { job, cause } => {
                 let run = job.run;
                 if !self.released.contains(run) {
@@ -211,7 +216,9 @@ impl Ledger {
             let cause = Cause::NodeFailed { node: self.node.clone(), error: error.clone() };
             run.closed.get_or_insert(cause.clone());
             self.drain(error);
-            self.live_steps(id).into_iter().for_each(|key| self.stop(key, cause.clone()));
+            self.live_steps(id)
+                .into_iter()
+                .for_each(|key| self.stop(key, cause.clone(), Order::Stop));
         }
         self.live_steps(id).into_iter().for_each(|key| self.spawn(key, now));
         self.advance(id);
@@ -260,8 +267,8 @@ impl Ledger {
         let uid = launch.job.owner.uid;
         self.steps.insert(key, Step { uid, stage: Stage::Waiting { launch, since: now } });
         match self.runs.get(&key.run) {
-            None => self.stop(key, Cause::JobEnded),
-            Some(Run { closed: Some(cause), .. }) => self.stop(key, cause.clone()),
+            None => self.stop(key, Cause::JobEnded, Order::Stop),
+            Some(Run { closed: Some(cause), .. }) => self.stop(key, cause.clone(), Order::Stop),
             Some(Run { in_prolog: true, .. }) => {}
             Some(_) => self.spawn(key, now),
         }
@@ -322,12 +329,12 @@ impl Ledger {
         }
     }
 
-    fn stop(&mut self, key: StepKey, cause: Cause) {
+    fn stop(&mut self, key: StepKey, cause: Cause, order: fn(Cause) -> Order) {
         match self.steps.get(&key).map(|step| &step.stage) {
             Some(Stage::Waiting { .. }) => {
                 self.step_ended(key, Outcome { cause, ..Outcome::default() });
             }
-            _ => self.tell(key, Order::Stop(cause)),
+            _ => self.tell(key, order(cause)),
         }
     }
 
@@ -344,7 +351,9 @@ impl Ledger {
         if run.release == Release::NotYet {
             run.release = Release::Due { with_epilog };
             run.closed.get_or_insert(cause.clone());
-            self.live_steps(id).into_iter().for_each(|key| self.stop(key, cause.clone()));
+            self.live_steps(id)
+                .into_iter()
+                .for_each(|key| self.stop(key, cause.clone(), Order::Stop));
         }
         self.advance(id);
     }

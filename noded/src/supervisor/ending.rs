@@ -73,6 +73,12 @@ impl Supervisor {
         }
     }
 
+    /// Says why, and sends SIGKILL alone.
+    pub(super) fn kill_step(&mut self, cause: Cause) {
+        self.stop(cause);
+        self.terminate(true);
+    }
+
     pub(super) fn terminate(&mut self, at_once: bool) {
         let now = Instant::now();
         if self.phase > Phase::Sweeping {

@@ -145,6 +145,7 @@ impl Supervisor {
             assignment: &self.assignment,
             start: self.start.as_deref().ok_or(io::ErrorKind::NotFound)?,
             ranks: &self.ranks,
+            srun_host: self.srun_host,
             cell: &self.cell,
             complaints: &self.complaints,
         };

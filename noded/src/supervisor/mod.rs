@@ -16,6 +16,7 @@ mod wiring;
 
 use std::fs::File;
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -82,6 +83,7 @@ struct Supervisor {
     daemon: DaemonLink,
     /// None for a batch script.
     relay: Option<Relay>,
+    srun_host: Option<IpAddr>,
     /// While there are tasks, if they are offered MPI.
     mpi: Option<mpi::Service>,
     signals: SignalFd,
@@ -146,6 +148,7 @@ impl Supervisor {
             cell,
             daemon,
             relay: (!is_batch).then(Relay::default),
+            srun_host: None,
             mpi: None,
             signals,
             complaints,
@@ -228,7 +231,8 @@ impl Supervisor {
         while let Some(message) = self.daemon.receive() {
             match message {
                 ToSupervisor::Order(order) => self.obey(order),
-                ToSupervisor::Attach => {
+                ToSupervisor::Attach { from } => {
+                    self.srun_host = from;
                     if let (Some(connection), Some(relay)) =
                         (self.daemon.take_descriptor(), &mut self.relay)
                     {
@@ -246,6 +250,7 @@ impl Supervisor {
     fn obey(&mut self, order: Order) {
         match order {
             Order::Stop(cause) => self.stop(cause),
+            Order::Kill(cause) => self.kill_step(cause),
             Order::Signal { signal, children } => self.signal_tasks(signal, children),
             Order::Notify(message) => self.say_once(&printable(&message)),
             Order::Limit(limit) => self.timers.set_step_limit(limit),

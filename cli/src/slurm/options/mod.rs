@@ -98,6 +98,7 @@ pub struct StepOptions {
     pub overlap: bool,
     pub relative: u32,
     pub distribution: Distribution,
+    pub preserve_counts: bool,
     pub label: bool,
     pub unbuffered: bool,
     pub pty: bool,

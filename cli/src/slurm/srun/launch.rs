@@ -53,6 +53,7 @@ impl Launch {
             program: Program::Same(options.operands.clone()),
             context: submit::context(&exported, &options.limits),
             work_dir: submit::absolute(&here, &spec.work_dir),
+            preserve_counts: options.step.preserve_counts,
             label: options.step.label,
             pty: wants_terminal(options)?.then(step::window_size),
             task_prolog: options.step.task_prolog.clone(),

@@ -92,7 +92,10 @@ fn place_within(job: JobId, options: &Options, session: &mut Session) -> Result<
             report::warning(format_args!("--{name} has no effect on a step within job {job}"));
         }
     }
-    let own = options.resources().clone();
+    let mut own = options.resources().clone();
+    if let Some(conflict) = shape::drop_crowded_limit(&mut own, &options.inherited) {
+        report::warning(conflict);
+    }
     let resources = shape::inherit(own, &options.inherited, options.step.relative > 0);
     session.place(request(job, options, resources))
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rota_common::job::{Allocation, NodeCount, Resources};
 use rota_common::step::Distribution;
+use rota_common::text::count;
 
 /// Fills a step's open counts from the variables of the job or step around it, leaving out whatever
 /// would contradict it. All that is still unset then, the controller takes from the job.
@@ -29,6 +30,16 @@ pub fn inherit(mut step: Resources, around: &Resources, skips_nodes: bool) -> Re
     }
     let nodes = nodes.map(|nodes| NodeCount::exactly(nodes.min(step.tasks.unwrap_or(nodes))));
     Resources { nodes: step.nodes.or(nodes), ..step }
+}
+
+/// As in Slurm, `--ntasks-per-node` gives way to a number of tasks that it leaves no room for. Says so.
+pub fn drop_crowded_limit(step: &mut Resources, around: &Resources) -> Option<String> {
+    let (tasks, nodes) = (step.tasks?, step.nodes.or(around.nodes)?.max);
+    let each = step.tasks_per_node.take_if(|each| each.saturating_mul(nodes) < tasks)?;
+    let nodes = count(nodes, "node");
+    Some(format!(
+        "ignoring --ntasks-per-node={each}, which is too few for {tasks} tasks on {nodes}"
+    ))
 }
 
 /// A step that fills the job that was made for it.

@@ -245,6 +245,21 @@ pub fn check_counts(resources: &Resources) -> Outcome {
     Ok(())
 }
 
+/// Names the options that contradict `--nodes`, which placement could only put as too few nodes.
+fn check_node_count(resources: &Resources) -> Outcome {
+    let Some(NodeCount { max, .. }) = resources.nodes else { return Ok(()) };
+    let why = match resources.tasks.zip(resources.tasks_per_node) {
+        Some((tasks, each)) if tasks.div_ceil(each) > max => {
+            format!("{tasks} tasks at --ntasks-per-node={each} need {} nodes", tasks.div_ceil(each))
+        }
+        _ if resources.include.len() > max as usize => {
+            format!("--nodelist names {} nodes", resources.include.len())
+        }
+        _ => return Ok(()),
+    };
+    Err(RefusalKind::Impossible.because(format!("{why}, and --nodes allows at most {max}")))
+}
+
 /// Settles what can be read in only one way, so that equal requests look equal.
 fn tidy(resources: &mut Resources, warnings: &mut Vec<String>) -> Outcome {
     check_counts(resources)?;
@@ -268,6 +283,7 @@ fn tidy(resources: &mut Resources, warnings: &mut Vec<String>) -> Outcome {
         ));
         resources.nodes = Some(NodeCount::exactly(tasks));
     }
+    check_node_count(resources)?;
     let has_gpus = resources.gres.iter().any(|request| request.gres.is_gpu());
     match (resources.tasks_per_gpu, resources.tasks) {
         (Some(sharing), Some(tasks)) if !has_gpus => {

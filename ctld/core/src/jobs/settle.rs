@@ -143,7 +143,15 @@ impl Core {
     }
 
     fn retire(&mut self, id: JobId) {
+        // An array's own record counts for all its tasks, so it stays while any can be requeued.
+        if self.jobs.members(id).any(|member| member.id != id) {
+            return;
+        }
         let Some(mut job) = self.jobs.remove(id) else { return };
+        let lead = job.array.and_then(|array| self.jobs.get(array.id));
+        if let Some(lead) = lead.filter(|lead| lead.state.has_ended()) {
+            self.timers.set(Timer::Job(lead.id), self.next_due(lead));
+        }
         if let Some(context) = job.context.take().filter(|&context| !self.jobs.uses_blob(context)) {
             self.pending.changes.blobs.insert(context, None);
         }

@@ -65,6 +65,21 @@ fn an_array_remembers_a_failure_whose_record_has_gone() {
 }
 
 #[test]
+fn a_task_that_fails_long_after_the_others_can_be_requeued() {
+    let mut world = World::new(TWO_CPUS);
+    let (array, straggler) = (world.submit("array=1-2"), JobId(2));
+    world.finish(array, 0);
+    world.pass(minutes(60));
+    world.finish(straggler, 1);
+    world.pass(minutes(1));
+    world.control("ann", "1_1", Action::Requeue { hold: false });
+    assert_eq!(queue(&mut world), ["1_1 R"]);
+    world.finish(straggler, 0);
+    world.pass(minutes(60));
+    assert_eq!(world.history.len(), 2);
+}
+
+#[test]
 fn a_delay_outlasts_the_job_that_it_counts_from() {
     let mut world = World::new(TWO_CPUS);
     let first = world.submit("");

@@ -62,3 +62,16 @@ fn a_freed_gpu_is_the_one_that_is_given_next() {
         [[1], [0]]
     );
 }
+
+#[test]
+fn a_refusal_names_the_option_that_contradicts_the_node_count() {
+    let mut world = World::new("node = [{ names = 'n[1-3]', cpus = 4, memory = '4G' }]");
+    let refusals = ["N=2 n=3 each=1", "N=1 w=n[1-2]"].map(|words| world.try_submit("ann", words));
+    assert_eq!(
+        refusals.map(Result::unwrap_err),
+        [
+            "3 tasks at --ntasks-per-node=1 need 3 nodes, and --nodes allows at most 2",
+            "--nodelist names 2 nodes, and --nodes allows at most 1"
+        ]
+    );
+}

@@ -53,6 +53,7 @@ pub fn request(words: &str) -> Submission {
         match key {
             "n" => resources.tasks = value.parse().ok(),
             "c" => resources.cpus_per_task = value.parse().ok(),
+            "each" => resources.tasks_per_node = value.parse().ok(),
             "N" => resources.nodes = value.parse().ok().map(NodeCount::exactly),
             "w" => resources.include = value.parse().unwrap(),
             "C" => resources.constraint = Some(Box::new(value.parse().unwrap())),

@@ -35,7 +35,14 @@ impl Child<'_> {
             unhidden_gpus: self.cell.unhidden_gpus(),
             thread_variables: self.assignment.thread_variables,
         };
-        environment.add_step(&here);
+        if self.start.preserve_counts {
+            environment.preserving_counts(|environment| environment.add_step(&here));
+        } else {
+            environment.add_step(&here);
+        }
+        if let Some(host) = self.srun_host {
+            environment.add_srun_host(host);
+        }
         environment.add_task(&here, local);
         environment.set("SLURM_TASK_PID", std::process::id());
         let folder = if is_in_work_dir { &self.start.work_dir[..] } else { b"/tmp" };

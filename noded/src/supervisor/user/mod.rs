@@ -8,6 +8,7 @@ mod files;
 mod receive;
 
 use std::ffi::OsStr;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -34,6 +35,7 @@ pub struct Child<'a> {
     pub assignment: &'a Assignment,
     pub start: &'a Start,
     pub ranks: &'a [u32],
+    pub srun_host: Option<IpAddr>,
     pub cell: &'a Cell,
     pub complaints: &'a Complaints,
 }

@@ -32,6 +32,10 @@ pub const ROWS: &[Row] = &[
         set(&mut o.step.relative, v.number()?)
     })
     .only(SRUN),
+    flag('E', &["preserve-env"], "keep the job's SLURM_NNODES and SLURM_NTASKS", |o, _| {
+        set(&mut o.step.preserve_counts, true)
+    })
+    .only(SRUN),
     flag('l', &["label"], "put the task's rank before each line", |o, _| {
         set(&mut o.step.label, true)
     })

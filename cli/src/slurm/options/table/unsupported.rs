@@ -52,8 +52,6 @@ pub const ROWS: &[Row] = &[
     no_effect(' ', &["network"], Value("TYPE"), NO_TOPOLOGY).env("*_NETWORK"),
     no_effect('s', &["oversubscribe"], Nothing, "jobs share nodes, but never CPUs"),
     no_effect(' ', &["power"], Value("FLAGS"), "Rota does not cap power").env("*_POWER"),
-    no_effect('E', &["preserve-env"], Nothing, "SLURM_NNODES and SLURM_NTASKS describe the step")
-        .only(SRUN),
     no_effect(' ', &["profile"], Value("TYPES"), NO_PROFILES).env("*_PROFILE"),
     no_effect(' ', &["reboot"], Nothing, NO_REBOOTS),
     no_effect(' ', &["resv-ports"], Optional("N"), "Rota reserves no ports")
