@@ -122,13 +122,15 @@ mod tests {
     #[test]
     fn every_bad_line_is_named() {
         let Verdict { errors, .. } = check(
-            "#SBATCH --ntask-per-node=2\n#SBATCH -A [my code]\n#SBATCH hetjob\n#SBATCH -t 1–2\n",
+            "#SBATCH --ntask-per-node=2\n#SBATCH -A [my code]\n#SBATCH hetjob\n#SBATCH -t 1–2\n\
+             #SBATCH --share\n",
         );
         let expected = [
             "did you mean '--ntasks-per-node'",
             "stray word `code]`",
             "heterogeneous",
             "typographic dash",
+            "Slurm has removed it",
         ];
         assert_eq!(errors.len(), expected.len(), "{errors:?}");
         for (line, (error, expected)) in (1..).zip(errors.iter().zip(expected)) {

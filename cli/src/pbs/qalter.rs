@@ -4,11 +4,13 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
 use bstr::ByteSlice;
+use rota_common::environment::Environment;
 use rota_common::job::{Job, JobFilter, JobPatch, TimeChange};
 use rota_common::wire::request::Action;
 
 use super::control::{act, hold_action, job_names};
 use super::id::JobName;
+use super::qsub::Account;
 use super::request::options::{
     ACCOUNT, ATTRIBUTES, BEGIN, CHECKPOINT, ERROR, JOIN, MAIL, MAIL_TO, NAME, OUTPUT, PRIORITY,
     PROJECT, QUEUE, REMOVE, RERUNNABLE, RESOURCES,
@@ -105,12 +107,13 @@ fn patch(request: &Request, job: &Job, server: &Server) -> Result<JobPatch> {
         patch.pbs = job.spec.pbs.as_ref().map(|_| Box::new(list.record()));
     }
     let here = std::env::current_dir()?;
+    let home = Account::mine(&Environment::current()).home;
     let naming = Naming {
         job_name: Some(request.name.as_ref().unwrap_or(&job.spec.name)),
         server: Some(&server.name),
         in_array: job.array.is_some(),
         folder: <[u8]>::from_path(&here).unwrap_or_default(),
-        ..Naming::default()
+        home: &home,
     };
     (patch.output, patch.error) = request.files.changes(&job.spec.streams, &naming)?;
     Ok(patch)

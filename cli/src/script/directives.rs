@@ -53,7 +53,7 @@ impl Script {
 
 impl Directives {
     fn add(&mut self, line: usize, text: &[u8]) {
-        let words::Words { words, cut_short } = match words::split(text) {
+        let words::Words { words, cut_short, left_open } = match words::split(text) {
             Ok(split) => split,
             Err(error) => return self.errors.push(format!("line {line}: {error}")),
         };
@@ -71,6 +71,10 @@ impl Directives {
                     "the # after `{word}` starts a comment; to keep it, put the value in quotes"
                 ),
             );
+        }
+        if left_open {
+            let remedy = "start each line as this one starts, with an option of its own";
+            self.warn(line, format!("a \\ does not continue a directive; {remedy}"));
         }
         if !words.is_empty() {
             self.found.push(Directive { line, words });

@@ -9,6 +9,8 @@ pub struct Words {
     pub words: Vec<Bytes>,
     /// A `#` with no space before it cut the last word short.
     pub cut_short: bool,
+    /// It ends in a backslash, as if the next line went on with it.
+    pub left_open: bool,
 }
 
 /// Quotes and backslashes protect, `#` starts a comment, and nothing is expanded.
@@ -17,11 +19,10 @@ pub fn split(line: &[u8]) -> Result<Words, String> {
     let (mut split, mut word, mut quote) = (Words::default(), None::<Vec<u8>>, None);
     while let Some(byte) = bytes.next() {
         match (byte, quote) {
-            (b'\\', _) => {
-                if let Some(next) = bytes.next() {
-                    word.get_or_insert_default().push(next);
-                }
-            }
+            (b'\\', _) => match bytes.next() {
+                Some(next) => word.get_or_insert_default().push(next),
+                None => split.left_open = true,
+            },
             (_, Some(open)) if byte == open => quote = None,
             (b'"' | b'\'', None) => {
                 quote = Some(byte);

@@ -43,6 +43,19 @@ fn either_flag_gives_an_array_both_indices_and_its_own_file_names() {
 }
 
 #[test]
+fn output_may_be_named_from_the_home_and_a_missing_variable_is_named() {
+    let cluster = cluster("");
+    cluster.write("a.pbs", "#PBS -o $HOME/$USER.out\n#PBS -e ~/errors\n#PBS -v LIST=a,rest\ntrue");
+    let ran = cluster.run("qsub -h a.pbs");
+    assert!(ran.stderr.contains("-v: `rest` is not set"), "{ran:?}");
+    let path = |name: &str| cluster.ok(&super::attribute("1", name));
+    let (output, error) = (path("Output_Path"), path("Error_Path"));
+    let home = error.strip_suffix("/errors").unwrap();
+    assert!(!home.contains(['~', '$']), "{error}");
+    assert_eq!(output, format!("{home}/{}.out", cluster.ok("id -un")));
+}
+
+#[test]
 fn a_job_from_a_job_inherits_none_of_its_pbs_values() {
     let cluster = cluster("");
     cluster.write("inner", "echo $PBS_JOBID ${PBS_ARRAYID-none} $OMP_NUM_THREADS");

@@ -41,7 +41,7 @@ pub fn write(arguments: &Arguments, folder: &Folder, controller: SocketAddr) -> 
     let mut keys =
         vec![("controller", controller.to_string().into()), ("shared_host", true.into())];
     keys.extend(paths.map(|(key, path)| (key, path.display().to_string().into())));
-    let text = with_keys(&text, &keys)?;
+    let text = with_keys(&text, &keys);
     let config = Config::parse(&text, &path)?;
     publish(&path, text.as_bytes(), 0o644)
         .with_context(|| format!("cannot write {}", path.display()))?;
@@ -64,9 +64,12 @@ fn own_name() -> String {
 }
 
 /// Sets top-level keys, and keeps the comments and order of the rest.
-fn with_keys(text: &str, keys: &[(&str, toml::Value)]) -> Result<String> {
+fn with_keys(text: &str, keys: &[(&str, toml::Value)]) -> String {
     let mut rest = text.replace(NOTE, "");
-    let mut old: Vec<_> = (DeTable::parse(&rest)?.get_ref().iter())
+    // Keys and keywords may be in any case. The text has been checked, and only its spans are used.
+    let lower = rest.to_ascii_lowercase();
+    let (table, _) = DeTable::parse_recoverable(&lower);
+    let mut old: Vec<_> = (table.get_ref().iter())
         .filter(|(key, _)| keys.iter().any(|(name, _)| key.get_ref() == name))
         .map(|(key, value)| key.span().start..value.span().end)
         .collect();
@@ -75,7 +78,7 @@ fn with_keys(text: &str, keys: &[(&str, toml::Value)]) -> Result<String> {
         rest.replace_range(span, "");
     }
     let new = keys.iter().map(|(key, value)| format!("{key} = {value}\n"));
-    Ok(format!("{NOTE}{}\n{}", new.collect::<String>(), rest.trim_start()))
+    format!("{NOTE}{}\n{}", new.collect::<String>(), rest.trim_start())
 }
 
 #[cfg(test)]
@@ -85,12 +88,12 @@ mod tests {
     #[test]
     fn host_keys_are_replaced_and_the_rest_is_kept() {
         let keys = [("socket", "/a \"b\"".into())];
-        let text = "# Ours.\n'socket' = '''\n/old'''\ncluster = 'c'\n[licenses]\nsocket = 2\n";
-        let once = with_keys(text, &keys).unwrap();
+        let text = "# Ours.\n'Socket' = '''\n/old'''\ncluster = 'c'\nshared_host = True\n[licenses]\nsocket = 2\n";
+        let once = with_keys(text, &keys);
         let config = Config::parse(&once, "rota.toml".as_ref()).unwrap();
         assert_eq!(config.socket.to_str(), Some("/a \"b\""));
         assert_eq!((config.cluster.as_str(), config.licenses["socket"]), ("c", 2));
         assert!(once.contains("# Ours."));
-        assert_eq!(with_keys(&once, &keys).unwrap(), once);
+        assert_eq!(with_keys(&once, &keys), once);
     }
 }

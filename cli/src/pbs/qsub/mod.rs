@@ -14,7 +14,8 @@ use rota_common::environment::Environment;
 use rota_common::job::{Cause, JobState};
 use rota_common::wire::request::Submission;
 
-use self::payload::{Account, Source};
+pub use self::payload::Account;
+use self::payload::Source;
 use super::id::JobName;
 use super::request::options::QSUB;
 use super::request::{Naming, PREFIX, Request};
@@ -42,6 +43,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     let (account, mut server) = (Account::mine(&environment), Server::connect()?);
     request.servers.iter().for_each(|named| server.expect(Some(named)));
     let mut submission = submission(&mut request, &source, &account, &server)?;
+    request.warnings.extend(payload::unset_variables(&request.variables, &environment));
     let context = payload::context(&request, &submission.spec, environment);
     if request.interactive {
         request.warnings.drain(..).for_each(report::warning);

@@ -115,6 +115,14 @@ impl Account {
     }
 }
 
+/// A warning for each name in `-v` that has no value, which is often the rest of a value with a comma.
+pub fn unset_variables(wanted: &Export, all: &Environment) -> Vec<String> {
+    let unset =
+        wanted.named.iter().filter(|(name, value)| value.is_none() && !all.has(name.as_slice()));
+    let remedy = r#"to keep a comma in a value, write "NAME='a,b'""#;
+    unset.map(|(name, _)| format!("-v: `{name}` is not set, and is left out; {remedy}")).collect()
+}
+
 /// Without `-V`, a job starts from a login's variables. It never takes over resource limits.
 pub fn context(request: &Request, spec: &JobSpec, all: Environment) -> Context {
     let mut variables = Environment::default();

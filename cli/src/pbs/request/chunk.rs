@@ -5,7 +5,7 @@ use rota_common::Name;
 use rota_common::text::count;
 use rota_common::value::{Memory, number};
 
-use super::resources::without_effect;
+use super::resources::{check_name, is_known, without_effect};
 use crate::pbs::value::{assignment, show_size, size, split};
 
 const KNOWN: [&str; 8] = ["ncpus", "mpiprocs", "ompthreads", "mem", "ngpus", "ppn", "gpus", "host"];
@@ -38,6 +38,8 @@ pub struct Chunk {
     pub memory: Option<Memory>,
     pub gpus: Option<u32>,
     pub features: Vec<Name>,
+    /// `ppn=all`
+    pub whole_node: bool,
 }
 
 impl Chunks {
@@ -83,7 +85,10 @@ impl Chunks {
         for item in items {
             let (name, value) = assignment(item);
             match value {
-                Some(value) => part.set(&name, value, warnings).context(name)?,
+                Some(value) => {
+                    check_name(&name, item)?;
+                    part.set(&name, value, warnings).context(name)?
+                }
                 None if GPU_MODES.contains(&&*name) => {
                     warnings.push(format!("-l: {item} has no effect: a job has its GPUs to itself"))
                 }
@@ -101,11 +106,20 @@ impl Chunks {
         match name {
             "ncpus" => each.cpus = Some(whole(value)?.max(1)),
             "mpiprocs" => each.processes = Some(whole(value)?.max(1)),
+            "ppn" if value.eq_ignore_ascii_case("all") => {
+                each.whole_node = true;
+                warnings.push(
+                    "-l: ppn=all gives whole nodes with one process each; for more, give a count".into(),
+                )
+            }
             "ppn" => each.processes = Some(positive(value)?),
             "ompthreads" => each.threads = Some(positive(value)?),
-            "mem" => each.memory = Some(size(value)?),
+            "mem" => each.memory = Some(memory(name, value, warnings)?),
             "ngpus" | "gpus" => each.gpus = Some(whole(value)?),
             "host" | "vnode" => self.hosts.push(value.into()),
+            _ if is_known(name) => warnings.push(format!(
+                "-l: {name} has no effect after a colon, as it is the whole job's; put a comma before it"
+            )),
             _ => warnings.push(without_effect(name, &KNOWN)),
         }
         Ok(())
@@ -130,6 +144,7 @@ impl Chunk {
         self.threads = self.threads.max(other.threads);
         self.memory = self.memory.max(other.memory);
         self.gpus = self.gpus.max(other.gpus);
+        self.whole_node |= other.whole_node;
     }
 
     fn describe(&self) -> String {
@@ -138,6 +153,37 @@ impl Chunk {
         parts.extend(self.gpus.map(|gpus| count(gpus, "GPU")));
         parts.join(", ")
     }
+}
+
+/// PBS takes `mem=4000` for bytes, in which nothing runs. Such a job gets the default, as for 0.
+pub fn memory(name: &str, text: &str, warnings: &mut Vec<String>) -> Result<Memory> {
+    if number::<u32>(text).is_some_and(|bytes| (1..1 << 20).contains(&bytes)) {
+        warnings.push(format!(
+            "-l: {name}={text} has no effect: it counts bytes, too few to run in; write {text}mb or {text}gb"
+        ));
+        return Ok(Memory(0));
+    }
+    Ok(size(text)?)
+}
+
+/// Torque's `-L tasks=2:lprocs=4:memory=8gb`, as a part of `select=`.
+pub fn from_task_request(text: &str, warnings: &mut Vec<String>) -> Result<String> {
+    let mut items = split(text, ':');
+    let first = items.next().map(assignment).filter(|(name, _)| name == "tasks");
+    let count = first.and_then(|(_, count)| count);
+    let mut part =
+        positive(count.context("start with the count, as in tasks=2:lprocs=4")?)?.to_string();
+    for item in items {
+        let (name, value) = assignment(item);
+        match (name.as_str(), value) {
+            ("lprocs", Some(cpus)) => part.extend([":ncpus=", cpus]),
+            ("memory", Some(size)) => part.extend([":mem=", size]),
+            ("gpus", Some(gpus)) => part.extend([":ngpus=", gpus]),
+            ("feature", Some(feature)) => part.extend([":", feature]),
+            _ => warnings.push(format!("-L: {item} has no effect in Rota")),
+        }
+    }
+    Ok(part)
 }
 
 pub fn whole(text: &str) -> Result<u32> {

@@ -1,11 +1,15 @@
 //! `#PBS` lines, for `qsub` and for the other commands that read them.
 
 use anyhow::{Result, bail};
+use bstr::ByteSlice;
+use rota_common::environment::Environment;
 use rota_common::wire::request::Submission;
 
-use super::files::FILLED_IN;
+use super::files::{FILLED_IN, after_variable};
 use super::options::QSUB;
+use super::resources::is_known;
 use super::{Naming, Request};
+use crate::pbs::qsub::Account;
 use crate::script::{Directive, Script, dash_hint};
 use crate::submit::Export;
 
@@ -74,6 +78,17 @@ impl Request {
         if let Some(word) = words.iter().find(|word| word.starts_with(b"--")) {
             bail!("`{word}` is not an option of qsub, which has only letters, as in -l and -N");
         }
+        // As letters, `-nodes=2` would be `-n -o des=2`.
+        let mut dashed = words.iter().filter_map(|word| word.to_str().ok()?.strip_prefix('-'));
+        if let Some(item) =
+            dashed.find(|item| item.split_once('=').is_some_and(|(name, _)| is_known(name)))
+        {
+            bail!("`-{item}` is not an option; write -l {item}");
+        }
+        if !words.iter().any(|word| word.starts_with(b"-") || word.contains(&b'=')) {
+            self.warnings.push("this holds no option, and is read as a comment".into());
+            return Ok(());
+        }
         let (first, mut warnings) = (words.first().cloned(), Vec::new());
         let parsed = QSUB.parse_words(self, words, |warning| warnings.push(warning))?;
         self.warnings.extend(warnings);
@@ -95,7 +110,8 @@ impl Request {
             submission.spec.streams = self.files.streams(&Naming { home: b"~", ..naming })?;
             return Ok(submission);
         }
-        submission.spec.streams = self.files.named_streams(&naming)?;
+        let home = Account::mine(&Environment::current()).home;
+        submission.spec.streams = self.files.named_streams(&Naming { home: &home, ..naming })?;
         submission.spec.kill_on_invalid_dependency = false;
         let only_for_qsub = [
             ("-I", self.interactive),
@@ -118,7 +134,7 @@ fn reword_filled_in(warnings: &mut [String], at: &str) {
     for warning in warnings {
         let variable = warning.strip_prefix(at).and_then(|text| text.strip_prefix('$'));
         let name = variable.and_then(|text| text.split(' ').next()).unwrap_or_default();
-        if FILLED_IN.contains(&name.trim_matches(['{', '}'])) {
+        if FILLED_IN.iter().any(|known| after_variable(name, known).is_some()) {
             *warning = format!(
                 "{at}${name} is filled in, as Torque does in a file's name; other variables are not expanded"
             );

@@ -10,8 +10,17 @@ use rota_common::job::{FilePattern, Streams};
 use rota_common::value::BadValue;
 
 /// The variables that Torque fills into `-o` and `-e`.
-pub const FILLED_IN: [&str; 5] =
-    ["PBS_JOBID", "PBS_JOBNAME", "PBS_ARRAYID", "PBS_ARRAY_INDEX", "PBS_O_WORKDIR"];
+pub const FILLED_IN: [&str; 9] = [
+    "PBS_JOBID",
+    "PBS_JOBNAME",
+    "PBS_ARRAYID",
+    "PBS_ARRAY_INDEX",
+    "PBS_O_WORKDIR",
+    "PBS_O_HOME",
+    "HOME",
+    "PBS_O_LOGNAME",
+    "USER",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Files {
@@ -58,14 +67,15 @@ impl FromStr for Join {
 /// From `[HOST:]PATH`.
 pub fn path(text: &str, warnings: &mut Vec<String>) -> Result<String> {
     ensure!(!text.is_empty(), "the path is empty");
-    let is_host = |host: &str| !host.contains('/');
-    let Some((host, path)) = text.split_once(":/").filter(|(host, _)| is_host(host)) else {
+    let is_remote =
+        |(host, path): &(&str, &str)| !host.contains('/') && path.starts_with(['/', '$', '~']);
+    let Some((host, path)) = text.split_once(':').filter(is_remote) else {
         return Ok(text.into());
     };
     if host != "localhost" && nix::unistd::gethostname()? != host {
-        warnings.push(format!("`{host}:` has no effect: the job's first node writes /{path}"));
+        warnings.push(format!("`{host}:` has no effect: the job's first node writes {path}"));
     }
-    Ok(format!("/{path}"))
+    Ok(path.into())
 }
 
 impl Files {
@@ -172,19 +182,40 @@ impl Naming<'_> {
         let server = self.server.map(|server| format!(".{server}")).unwrap_or_default();
         let (id, index) = if self.in_array { ("%A[%a]", "%a") } else { ("%j", "") };
         let folder = if self.folder.is_empty() { b".".to_vec() } else { escaped(self.folder) };
-        let values: [Vec<u8>; 5] = [
+        let home = escaped(self.home);
+        let values: [Vec<u8>; 9] = [
             format!("{id}{server}").into(),
             self.name().into(),
             index.into(),
             index.into(),
             folder,
+            home.clone(),
+            home,
+            "%u".into(),
+            "%u".into(),
         ];
-        let mut path = escaped(path.as_bytes()).replace("^array_index^", index);
-        for (name, value) in FILLED_IN.iter().zip(values) {
-            path = path.replace(format!("${{{name}}}"), &value).replace(format!("${name}"), &value);
+        let path = path.strip_prefix("~/").map_or(path.to_owned(), |rest| format!("$HOME/{rest}"));
+        let path = path.replace('%', "%%").replace("^array_index^", index);
+        let mut pieces = path.split('$');
+        let mut filled = Vec::from(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let mut known = FILLED_IN.iter().zip(&values);
+            match known.find_map(|(name, value)| Some((value, after_variable(piece, name)?))) {
+                Some((value, rest)) => filled.extend(value.iter().copied().chain(rest.bytes())),
+                None => filled.extend(format!("${piece}").bytes()),
+            }
         }
-        path
+        filled
     }
+}
+
+/// What follows `NAME` or `{NAME}`. `$PBS_JOBNAME_1` is a habit, but `$HOME_DIR` is another variable.
+pub fn after_variable<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    if let Some(braced) = text.strip_prefix('{') {
+        return braced.strip_prefix(name)?.strip_prefix('}');
+    }
+    let goes_on = |c: char| c.is_ascii_alphanumeric() || (c == '_' && !name.starts_with("PBS_"));
+    text.strip_prefix(name).filter(|rest| !rest.starts_with(goes_on))
 }
 
 fn escaped(text: &[u8]) -> Vec<u8> {

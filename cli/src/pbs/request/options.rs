@@ -94,6 +94,9 @@ pub const QSUB: Usage<Request> = Usage {
         Opt::value('t', &[], "A-B,C[%N]", "an array, with files NAME.oID-INDEX", |r, text| {
             set_array(r, text, true)
         }),
+        Opt::value('L', &[], "tasks=N:lprocs=C", "as select; also :memory=M:gpus=G", |r, text| {
+            r.resources.add_tasks(text, &mut r.warnings)
+        }),
         Opt::flag('n', &[], "share no node with another job", |r, _| set(&mut r.exclusive, true)),
         Opt::value('v', &[], "NAME[=VALUE],...", "variables to pass on", |r, text| {
             Ok(r.variables.add_list(text.as_bytes())?)
@@ -128,7 +131,6 @@ pub const QSUB: Usage<Request> = Usage {
         Opt::no_effect('X', &[], Nothing, "X11 is not forwarded; use ssh -X to the job's node"),
         Opt::refused('D', &[], Value("DIR"), "a job cannot have its own root; use a container"),
         Opt::refused('T', &[], Value("NAME"), "run a prologue from the script itself"),
-        Opt::refused('L', &[], Value("TASKS"), "use -l select=N:ncpus=C:mem=M"),
         Opt::refused('G', &[], Nothing, "it is for Windows"),
     ],
     notes: "Resources:

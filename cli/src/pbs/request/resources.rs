@@ -5,9 +5,9 @@ use rota_common::Name;
 use rota_common::job::{PbsRequest, Sharing};
 use rota_common::value::TimeLimit;
 
-use super::chunk::{Chunks, Syntax, positive, whole};
+use super::chunk::{Chunks, Syntax, from_task_request, memory, positive, whole};
 use super::shape::{Arrangement, Shape};
-use crate::pbs::value::{assignment, mistyped, size, split, time_limit, yes_or_no};
+use crate::pbs::value::{assignment, mistyped, split, time_limit, yes_or_no};
 
 const KNOWN: [&str; 20] = [
     "select",
@@ -44,21 +44,31 @@ pub struct ResourceList {
     pub reservation: Option<Name>,
     /// `wd`: start where it was submitted.
     pub starts_here: bool,
+    /// Each `-L` so far, as a part of `select=`.
+    task_requests: Vec<String>,
 }
 
 impl ResourceList {
     pub fn add(&mut self, list: &str, warnings: &mut Vec<String>) -> Result<()> {
         ensure!(split(list, ',').next().is_some(), "write NAME=VALUE, as in walltime=1:00:00");
-        split(list, ',').try_for_each(|item| {
+        // People join it to `nodes=` with a colon, where its own would make features of the minutes.
+        let list = list.replace(":walltime=", ",walltime=");
+        split(&list, ',').try_for_each(|item| {
             let (name, value) = assignment(item);
-            let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+            check_name(&name, item)?;
             ensure!(
-                !name.is_empty() && name.chars().all(is_name),
-                "`{item}` is not a resource: write NAME=VALUE, as in walltime=1:00:00"
+                value.is_some() || !is_known(&name),
+                "{name} needs a value after =, with no space around it"
             );
-            ensure!(value.is_some() || !KNOWN.contains(&&*name), "{name} needs a value after =");
             self.set(&name, value.unwrap_or("true"), warnings)
         })
+    }
+
+    /// Torque's `-L`. Several add up, as parts joined by `+` do.
+    pub fn add_tasks(&mut self, text: &str, warnings: &mut Vec<String>) -> Result<()> {
+        self.task_requests.push(from_task_request(text, warnings)?);
+        let select = self.task_requests.join("+");
+        self.set("select", &select, warnings)
     }
 
     /// What a job's list comes to with this one's changes. Its warnings have been given.
@@ -100,15 +110,15 @@ impl ResourceList {
             "mpiprocs" => shape.total.processes = Some(positive(value)?),
             "ompthreads" => shape.total.threads = Some(positive(value)?),
             "ngpus" | "gpus" => shape.total.gpus = Some(whole(value)?),
-            "mem" => shape.total.memory = Some(size(value)?),
-            "pmem" => shape.memory_per_cpu = Some(size(value)?),
+            "mem" => shape.total.memory = Some(memory(name, value, warnings)?),
+            "pmem" => shape.memory_per_cpu = Some(memory(name, value, warnings)?),
             "vmem" | "pvmem" => {
                 let real = if name == "vmem" {
                     &mut shape.total.memory
                 } else {
                     &mut shape.memory_per_cpu
                 };
-                real.get_or_insert(size(value)?);
+                real.get_or_insert(memory(name, value, warnings)?);
                 let real = name.replace('v', "");
                 warnings.push(format!(
                     "-l: virtual memory is not limited, so {name} counts only where {real} is not given"
@@ -122,6 +132,9 @@ impl ResourceList {
             "qos" => self.qos = Some(value.into()),
             "advres" => self.reservation = Some(value.into()),
             "wd" => self.starts_here = yes_or_no(value)?,
+            "ppn" => warnings.push(format!(
+                "-l: ppn has no effect by itself; join it with a colon, as in nodes=1:ppn={value}"
+            )),
             "cput" | "pcput" => {
                 warnings.push(format!("-l: {name} has no effect: only walltime is limited"))
             }
@@ -129,6 +142,21 @@ impl ResourceList {
         }
         Ok(())
     }
+}
+
+/// Whether it is one of a whole job's resources.
+pub fn is_known(name: &str) -> bool {
+    KNOWN.contains(&name)
+}
+
+/// Without this, `nodes=2;ppn=4` would pass for one node with a site's resource `2;ppn`.
+pub fn check_name(name: &str, item: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    ensure!(
+        name.starts_with(char::is_alphabetic) && name.chars().all(is_allowed),
+        "`{item}` is not a resource: write NAME=VALUE, as in nodes=2:ppn=4,walltime=1:00:00"
+    );
+    Ok(())
 }
 
 /// For a resource that some site defined for itself, or a mistyped one.

@@ -64,7 +64,8 @@ impl Shape {
         if !chunks.each.features.is_empty() {
             resources.constraint = Some(Box::new(join(&chunks.each.features, "&").parse()?));
         }
-        resources.sharing = self.sharing.unwrap_or(resources.sharing);
+        let whole_nodes = chunks.each.whole_node.then_some(Sharing::Nobody);
+        resources.sharing = whole_nodes.or(self.sharing).unwrap_or(resources.sharing);
         let in_chunks = chunks.each.memory.map(|each| each.times(chunks.count));
         self.add_memory(self.total.memory.or(in_chunks), &mut resources);
         Ok(resources)

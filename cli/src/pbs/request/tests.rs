@@ -57,6 +57,13 @@ fn resources_in_both_dialects() {
         ("-l select=2,place=scatter,walltime=90", "nodes=2; tasks per node=1; time limit=2:00"),
         ("-l walltime=60 -l walltime=1:00:00", "time limit=1:00:00"),
         ("-l mem=0", ""),
+        ("-l mem=4000", ""),
+        ("-l nodes=1:ppn=4:walltime=1:00:00", "nodes=1; tasks per node=4; time limit=1:00:00"),
+        ("-l nodes=2:ppn=all", "nodes=2; tasks per node=1; exclusive=yes"),
+        (
+            "-L tasks=2:lprocs=4:memory=1gb\n-L tasks=1:lprocs=4:memory=1gb",
+            "tasks=3; CPUs per task=4; memory=1G per task",
+        ),
     ];
     for (directives, expected) in cases {
         assert_eq!(asked(directives), expected, "{directives}");
@@ -80,6 +87,13 @@ fn what_has_no_effect_is_named_with_its_line() {
         ("-l select=1:ncpus=2+2:ncpus=4", "each of the 3 gets the most that any asks for: 4 CPUs"),
         ("-l nodes=2,select=1", "select takes the place of nodes"),
         ("-W x=FLAGS:ADVRES", "-W x has no effect"),
+        ("-l mem=4000", "write 4000mb or 4000gb"),
+        ("-l nodes=1,ppn=8", "as in nodes=1:ppn=8"),
+        ("-l nodes=1:pmem=1gb", "put a comma before it"),
+        ("-L tasks=1:usecores", "usecores has no effect"),
+        ("-l nodes=1 \\", "does not continue"),
+        ("settings for the long run", "read as a comment"),
+        ("-o $HOME_DIR/x", "$HOME_DIR is not expanded"),
         ("-c enabled", "-c has no effect"),
         ("-N $USER", "$USER is not expanded"),
         ("-o ${PBS_JOBNAME}.log", "${PBS_JOBNAME} is filled in"),
@@ -97,7 +111,13 @@ fn what_has_no_effect_is_named_with_its_line() {
 #[test]
 fn what_cannot_be_done_is_refused_with_its_line() {
     let cases = [
-        ("-l mem=4000", "counts it in bytes"),
+        ("-l mem=4 GB", "stray word `GB`"),
+        ("-l mem=1,5gb", "`5gb` is not a resource"),
+        ("-l nodes=2;ppn=4", "`2;ppn=4` is not a resource"),
+        ("-l nodes=2：ppn=4", "is not a resource"),
+        ("-nodes=2", "write -l nodes=2"),
+        ("-walltime=1:00", "write -l walltime=1:00"),
+        ("-L lprocs=2", "start with the count"),
         ("-l mem=GB", "not a size"),
         ("-l walltime", "needs a value"),
         ("-l nodes=0", "from 1 to"),
@@ -131,6 +151,8 @@ fn file_names() {
         (Reader::Qsub, "-t 1-2 -j oe", "%x.o%A-%a "),
         (Reader::Qsub, "-J 1-2 -o o.^array_index^ -e /dev/null", "o.%a /dev/null"),
         (Reader::Qsub, "-j eo -e localhost:/x/$PBS_JOBID", "/x/%j "),
+        (Reader::Qsub, "-o localhost:$HOME/${USER}.o -e $HOME_DIR/$", "~/%u.o $HOME_DIR/$"),
+        (Reader::Qsub, "-j oe -o $PBS_JOBNAME_$PBS_JOBID", "%x_%j "),
         (Reader::Qsub, "-k o", "~/%x.o%j %x.e%j"),
         (Reader::Qsub, "-k oed", "%x.o%j %x.e%j"),
         (Reader::Sbatch, "-N a", " "),

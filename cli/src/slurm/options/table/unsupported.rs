@@ -74,6 +74,12 @@ pub const ROWS: &[Row] = &[
     refused(' ', &["gid"], Value("GROUP"), "run the command with that group").only(SALLOC_SRUN),
     refused(' ', &["het-group", "pack-group"], Value("LIST"), NO_HETEROGENEOUS_JOBS).only(SRUN),
     refused('Z', &["no-allocate"], Nothing, "every task belongs to a job").only(SRUN),
+    refused(
+        ' ',
+        &["share"],
+        Nothing,
+        "Slurm has removed it; leave it out, as jobs share nodes anyway",
+    ),
     refused(' ', &["uid"], Value("USER"), "run the command as that user").only(SALLOC_SRUN),
     refused(' ', &["x11"], Optional("NODES"), "Rota does not forward X11; use ssh -X")
         .only(SALLOC_SRUN),
