@@ -18,6 +18,7 @@ use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
 use tracing::{error, info};
 
+use crate::clock::Clock;
 use crate::history;
 use crate::links::{Event, Outbox};
 use crate::mail::Mailer;
@@ -38,6 +39,7 @@ const PURGE_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Driver {
     core: Core,
+    clock: Clock,
     store: Store,
     config_path: PathBuf,
     links: HashMap<LinkId, Outbox>,
@@ -54,6 +56,7 @@ impl Driver {
         let (links, queries, payloads) = Default::default();
         Ok(Self {
             core,
+            clock: Clock::start(),
             store,
             config_path,
             links,
@@ -102,7 +105,8 @@ impl Driver {
         for event in events.drain(..) {
             self.take(event).await?;
         }
-        self.core.advance(Timestamp::now());
+        let now = self.now();
+        self.core.advance(now);
         let Batch { changes, effects } = self.core.take_batch();
         if !changes.is_empty() {
             self.store.commit(&changes).await?;
@@ -115,7 +119,7 @@ impl Driver {
         while began.elapsed() < QUERY_TURN
             && let Some((client, caller, query)) = self.queries.pop()
         {
-            self.answer(client, &caller, query).await?;
+            self.answer(now, client, &caller, query).await?;
         }
         self.purge().await
     }
@@ -132,6 +136,20 @@ impl Driver {
         self.next_purge = Instant::now()
             + if more { PURGE_PAUSE } else { LONGEST_SLEEP.min(age.into()).max(PURGE_PAUSE) };
         Ok(())
+    }
+
+    /// The core hears of a jump before it sees the new time.
+    fn now(&mut self) -> Timestamp {
+        let (now, jump) = self.clock.read();
+        if let Some(by) = jump {
+            self.core.clock_was_set(now, by);
+        }
+        now
+    }
+
+    fn handle(&mut self, input: Input) {
+        let now = self.now();
+        self.core.handle(now, input);
     }
 
     /// Memory may be ahead of the disk, so it is thrown away. To nodes and commands this is a restart,
@@ -164,6 +182,7 @@ impl Driver {
     async fn reload(&mut self) -> Result<()> {
         self.store.revive().await?;
         self.core = load(&mut self.store, self.core.config().clone()).await?;
+        self.clock = Clock::start();
         Ok(())
     }
 
@@ -193,7 +212,7 @@ impl Driver {
                 return Ok(());
             }
         };
-        self.core.handle(Timestamp::now(), input);
+        self.handle(input);
         Ok(())
     }
 
@@ -205,7 +224,8 @@ impl Driver {
     ) -> Result<()> {
         let forgotten = self.core.forgotten(&request);
         if !forgotten.is_empty() {
-            self.core.handle(Timestamp::now(), Input::Recall(self.store.recall(&forgotten).await?));
+            let recalled = self.store.recall(&forgotten).await?;
+            self.handle(Input::Recall(recalled));
         }
         let input = match request {
             Request::Query(query) => {
@@ -234,7 +254,7 @@ impl Driver {
             }
             Request::StartStep { token, step } => Input::StartStep { client, caller, token, step },
         };
-        self.core.handle(Timestamp::now(), input);
+        self.handle(input);
         Ok(())
     }
 
@@ -259,7 +279,13 @@ impl Driver {
         Ok(())
     }
 
-    async fn answer(&mut self, client: ClientId, caller: &Caller, query: Query) -> Result<()> {
+    async fn answer(
+        &mut self,
+        now: Timestamp,
+        client: ClientId,
+        caller: &Caller,
+        query: Query,
+    ) -> Result<()> {
         let reply = match query {
             Query::History { query, after } => {
                 let (readers, outbox) =
@@ -279,7 +305,7 @@ impl Driver {
                     Err(refusal) => Reply::Refused(refusal),
                 }
             }
-            query => self.core.query(Timestamp::now(), caller, query),
+            query => self.core.query(now, caller, query),
         };
         self.reply(client, &reply, true);
         Ok(())

@@ -1,5 +1,6 @@
 //! The controller: the store, the links to nodes, and the task that drives the core.
 
+mod clock;
 mod driver;
 mod history;
 mod links;
@@ -16,6 +17,7 @@ use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rota_common::config::Config;
 use rota_common::link::{Endpoint, Key, Role};
+pub use store::Store;
 use tokio::sync::mpsc;
 use tracing::info;
 

@@ -14,7 +14,7 @@ use rota_common::{Bytes, Name};
 
 use crate::{Core, Memo, NodeRecord, PartitionRecord, SavedUsage};
 
-/// One connection of a node daemon. The driver never uses a number twice.
+/// One connection of a node daemon. The driver numbers them in the order in which they were dialled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub u64);
 

@@ -9,6 +9,7 @@
 mod access;
 mod batch;
 mod calls;
+mod clock;
 mod configure;
 mod jobs;
 mod memos;
@@ -98,10 +99,11 @@ impl Core {
         self.set_time(now);
         let mut spent = 0;
         while spent < BUDGET {
-            if let Some((due, timer)) = self.timers.pop_due(self.now) {
-                self.fire(due, timer);
-            } else if let Some(job) = self.jobs.next_to_review() {
+            // Reviews go first, since a timer may retire the job that they are about.
+            if let Some(job) = self.jobs.next_to_review() {
                 self.review_dependency(job);
+            } else if let Some((due, timer)) = self.timers.pop_due(self.now) {
+                self.fire(due, timer);
             } else if self.queue.is_stirred() {
                 spent += self.schedule(BUDGET / 4);
             } else {

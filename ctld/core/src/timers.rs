@@ -6,6 +6,8 @@ use rota_common::Name;
 use rota_common::id::{JobId, StepKey};
 use rota_common::value::Timestamp;
 
+use crate::clock::Jump;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Timer {
     /// Whatever the job's record says comes next.
@@ -48,12 +50,21 @@ impl Timers {
 
     /// Gives everyone whom the controller waits to hear from until then.
     pub fn postpone_silences(&mut self, until: Timestamp) {
-        let waits: Vec<_> = self
-            .times
-            .keys()
-            .filter(|timer| !matches!(timer, Timer::Job(_) | Timer::Reservations))
+        self.silences().into_iter().for_each(|(_, timer)| self.set(timer, Some(until)));
+    }
+
+    pub fn carry_silences(&mut self, jump: Jump) {
+        for (mut at, timer) in self.silences() {
+            jump.carry(&mut at);
+            self.set(timer, Some(at));
+        }
+    }
+
+    fn silences(&self) -> Vec<(Timestamp, Timer)> {
+        let timers = self.by_time.iter();
+        timers
+            .filter(|(_, it)| !matches!(it, Timer::Job(_) | Timer::Reservations))
             .cloned()
-            .collect();
-        waits.into_iter().for_each(|timer| self.set(timer, Some(until)));
+            .collect()
     }
 }

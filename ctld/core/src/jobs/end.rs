@@ -65,7 +65,8 @@ impl Core {
 
     pub(crate) fn node_released(&mut self, id: JobId, node: &Name) {
         if self.jobs[id].state == JobState::Completing {
-            self.give_back(id, node);
+            let end = self.jobs[id].end.as_ref();
+            self.give_back(id, node, &end.map_or(Cause::JobEnded, |end| end.cause.clone()));
         } else {
             self.job_lost_node(id, node, "it let go of the job");
         }
@@ -85,8 +86,7 @@ impl Core {
             };
             self.begin_ending(id, end, Some(node));
         }
-        self.lose_steps(self.jobs[id].run_id(), node, &cause);
-        self.give_back(id, node);
+        self.give_back(id, node, &cause);
     }
 
     /// For nodes that left the config while the controller was not running.
@@ -98,14 +98,8 @@ impl Core {
         }
     }
 
-    fn give_back(&mut self, id: JobId, node: &Name) {
-        // A launch that never arrived leaves a step that the node cannot report.
-        let job = &self.jobs[id];
-        self.lose_steps(
-            job.run_id(),
-            node,
-            &job.end.as_ref().map_or(Cause::JobEnded, |end| end.cause.clone()),
-        );
+    /// `cause` ends the steps that the node will not report, such as one whose launch never arrived.
+    fn give_back(&mut self, id: JobId, node: &Name, cause: &Cause) {
         self.nodes.move_out(node, id);
         self.queue.something_freed();
         let is_last = self.change_job(id, |job| {
@@ -113,6 +107,8 @@ impl Core {
             job.state == JobState::Completing
                 && job.run.as_ref().is_some_and(|run| run.released.len() == run.shares.len())
         });
+        // Only now, or a step that waits for their room would be sent there.
+        self.lose_steps(self.jobs[id].run_id(), node, cause);
         if is_last {
             self.conclude(id);
         }

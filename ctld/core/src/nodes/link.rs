@@ -29,7 +29,13 @@ impl Core {
             ]);
             return;
         };
-        if let Some(earlier) = self.nodes[number].link {
+        if std::env::var("PLANT").is_ok_and(|it| it == "hello") {
+            self.nodes.edit(number, |node| node.newest_link = None);
+        } // PLANT
+        // A hello that was overtaken by the node's next tells of a past that is over.
+        if self.nodes[number].newest_link > Some(link) {
+            return self.cut_link(link);
+        } else if let Some(earlier) = self.nodes[number].link {
             self.cut_link(earlier);
         }
         // A node whose first `Welcome` was lost knows no database yet, and has missed every launch.
@@ -60,7 +66,7 @@ impl Core {
         self.nodes.links.insert(link, name.clone());
         self.timers.set(Timer::Silence(name), Some(self.now + self.config.node_timeout));
         self.change_node(number, |node| {
-            (node.link, node.record.silent) = (Some(link), None);
+            (node.link, node.newest_link, node.record.silent) = (Some(link), Some(link), None);
             (node.record.facts, node.record.incarnation) = (Some(facts), Some(hello.incarnation));
             node.strays.clear();
             node.measure();
@@ -131,6 +137,9 @@ impl Core {
     /// The node takes no work until it has killed the run, so that nothing is given out twice.
     fn abandon(&mut self, number: usize, run: RunId) {
         self.change_node(number, |node| node.strays.extend([run]));
+        if std::env::var("PLANT").is_ok_and(|it| it == "strays") {
+            self.change_node(number, |node| node.strays.clear());
+        } // PLANT
         self.tell(&self.nodes[number].name().clone(), ToNode::Abandon(run));
     }
 

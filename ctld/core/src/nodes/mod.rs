@@ -49,6 +49,8 @@ pub struct Node {
     pub partitions: Vec<usize>,
     pub reservations: Vec<usize>,
     pub link: Option<LinkId>,
+    /// The latest that said hello, also once it is closed.
+    newest_link: Option<LinkId>,
     load: Load,
     pub tenants: Vec<Tenant>,
     pub used: Amount,

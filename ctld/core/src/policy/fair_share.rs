@@ -12,6 +12,7 @@ use rota_common::wire::request::{Caller, RefusalKind};
 use serde::{Deserialize, Serialize};
 
 use crate::access::Right;
+use crate::clock::Jump;
 use crate::{Core, Outcome};
 
 /// A crash loses the usage of the jobs that ended within this time, and no more.
@@ -103,6 +104,11 @@ impl FairShare {
         (leaf.usage, leaf.at, leaf.rate) =
             (leaf.usage_at(now, self.half_life), now, leaf.rate + cpus);
         self.unsaved |= cpus != 0;
+    }
+
+    pub fn carry(&mut self, jump: Jump) {
+        jump.carry(&mut self.saved);
+        self.leaves.iter_mut().for_each(|leaf| jump.carry(&mut leaf.at));
     }
 
     pub fn factor(&self, leaf: usize) -> f64 {

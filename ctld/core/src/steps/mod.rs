@@ -38,7 +38,7 @@ impl Core {
     }
 
     /// Every change to a step goes through here. One that has ended stays only in the store.
-    fn put_step(&mut self, step: Step) {
+    pub(crate) fn put_step(&mut self, step: Step) {
         self.pending.steps.insert(step.key, step.clone());
         let _ = if step.ended.is_none() {
             self.steps.insert(step.key, step)

@@ -3,6 +3,7 @@
 
 mod access;
 mod backfill;
+mod faults;
 mod history;
 mod placement;
 mod preemption;

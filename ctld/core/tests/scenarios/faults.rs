@@ -1,0 +1,99 @@
+//! Rare orders of events, each cut down from a seed of the simulation.
+
+use rota_common::cluster::{NodeFacts, NodeOrder, NodePatch};
+use rota_common::id::{JobId, Token};
+use rota_common::job::{NodeCount, Resources};
+use rota_common::step::StepRequest;
+use rota_common::value::Timestamp;
+use rota_common::wire::node::{CallId, Hello};
+use rota_common::wire::request::{Command, Reply};
+use rota_core::{ClientId, Input, LinkId};
+
+use crate::world::{CLIENT, World, minutes, request, user};
+
+fn two_nodes() -> World {
+    World::new(
+        "min_job_age = '5m'
+         node = [{ names = 'n[1-2]', cpus = 1, memory = '1G' }]
+         partition = [{ name = 'all', nodes = 'ALL', default = true }]",
+    )
+}
+
+fn set_clock(world: &mut World, by_minutes: i64) {
+    world.now = Timestamp(world.now.0 + by_minutes * 60_000);
+    world.core.clock_was_set(world.now, by_minutes * 60_000);
+}
+
+#[test]
+fn an_array_wakes_its_dependents_before_it_leaves_memory() {
+    let mut world = two_nodes();
+    let array = world.submit("array=0-1");
+    let dependent = world.submit(&format!("d=afterok:{array}"));
+    // The record with the array's id is the last task's, and is long due to leave when the first ends.
+    world.finish(array, 0);
+    world.pass(minutes(10));
+    world.finish(JobId(array.0 + 1), 0);
+    assert_eq!(world.status(dependent), "RUNNING");
+}
+
+#[test]
+fn a_waiting_step_is_not_sent_to_the_node_that_its_job_has_just_lost() {
+    let mut world = two_nodes();
+    let mut submission = request("N=2");
+    submission.spec.no_kill = true;
+    let reply = world.command("ann", Command::Submit(Box::new(submission)));
+    let Ok(Reply::Submitted { job, .. }) = reply else { panic!("{reply:?}") };
+    for (call, nodes) in [(1, 2), (2, 1)] {
+        let (nodes, tasks) = (Some(NodeCount::exactly(nodes)), Some(nodes));
+        let resources = Resources { nodes, tasks, ..Resources::default() };
+        world.feed(Input::StartStep {
+            client: ClientId { call: CallId(call), ..CLIENT },
+            caller: user("ann"),
+            token: Token(1, call),
+            step: Box::new(StepRequest { job, resources, ..StepRequest::default() }),
+        });
+    }
+    let (state, reason) = (Some(NodeOrder::Down), Some("broken".into()));
+    let patch = NodePatch { state, reason, ..NodePatch::default() };
+    world.command("root", Command::UpdateNodes { nodes: "n2".parse().unwrap(), patch }).unwrap();
+    assert_eq!(world.view(job).job.run.unwrap().next_step, 1);
+}
+
+#[test]
+fn a_hello_that_was_overtaken_is_ignored() {
+    let mut world = two_nodes();
+    let job = world.submit("w=n1");
+    for (link, incarnation) in [(11, Token::default()), (10, Token(7, 7))] {
+        let hello = Hello { node: Some(NodeFacts::default()), incarnation, ..Hello::default() };
+        world.feed(Input::Opened { link: LinkId(link), name: "n1".into(), hello: Box::new(hello) });
+    }
+    assert_eq!((world.status(job).as_str(), world.view(job).job.attempt), ("RUNNING", 0));
+}
+
+#[test]
+fn a_job_keeps_its_time_when_the_clock_is_set() {
+    for by_minutes in [60, -60] {
+        let mut world = two_nodes();
+        let job = world.submit("t=10");
+        world.pass(minutes(4));
+        set_clock(&mut world, by_minutes);
+        world.pass(minutes(5));
+        assert_eq!(world.status(job), "RUNNING");
+        world.pass(minutes(1));
+        assert_eq!(world.status(job), "TIMEOUT");
+    }
+}
+
+#[test]
+fn a_retry_is_still_known_when_the_clock_is_set_forward() {
+    let mut world = two_nodes();
+    let submit = |world: &mut World| {
+        let reply = world.command_with(Token(9, 9), "ann", Command::Submit(Box::new(request(""))));
+        let Ok(Reply::Submitted { job, .. }) = reply else { panic!("{reply:?}") };
+        job
+    };
+    let first = submit(&mut world);
+    set_clock(&mut world, 60);
+    world.submit("");
+    assert_eq!(submit(&mut world), first);
+}

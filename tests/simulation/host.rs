@@ -1,0 +1,206 @@
+//! A host: its spool and supervisors, and the daemon around the real ledger.
+
+use std::collections::BTreeMap;
+
+use rota_common::Name;
+use rota_common::cluster::{Load, NodeFacts};
+use rota_common::id::{RunId, StepKey, Token};
+use rota_common::job::Allocation;
+use rota_common::value::Span;
+use rota_common::wire::node::{FromNode, Hello, NodeSettings, ToNode};
+use rota_core::LinkId;
+use rota_noded::ledger::{Effect, Ledger, Stage, Step};
+
+use crate::network::{Down, Up};
+use crate::supervisor::Supervisor;
+use crate::trace::brief;
+use crate::world::{Chore, Event, HOSTS, LOGIN, World};
+
+#[derive(Default)]
+pub struct Host {
+    pub name: Name,
+    pub spool: Spool,
+    pub daemon: Option<Daemon>,
+    pub cut_off_until: Span,
+}
+
+#[derive(Default)]
+pub struct Spool {
+    incarnation: Option<Token>,
+    database: Option<Token>,
+    settings: NodeSettings,
+    pub runs: BTreeMap<RunId, Allocation>,
+    pub steps: BTreeMap<StepKey, Supervisor>,
+}
+
+pub struct Daemon {
+    pub ledger: Ledger,
+    pub link: Option<LinkId>,
+    life: u64,
+    last_heard: Span,
+}
+
+impl Host {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub fn link(&self) -> Option<LinkId> {
+        self.daemon.as_ref()?.link
+    }
+}
+
+impl World {
+    pub fn start_daemon(&mut self, host: usize) {
+        self.note(|| format!("{}: the daemon starts", HOSTS[host]));
+        let life = self.serial();
+        let Host { name, spool, daemon, .. } = &mut self.hosts[host];
+        spool.incarnation.get_or_insert(Token(0, life));
+        let steps = spool.steps.iter().map(|(&key, supervisor)| {
+            let stage = supervisor.outcome.clone().map_or(Stage::Running, Stage::Ended);
+            (key, Step { uid: supervisor.launch.job.owner.uid, stage })
+        });
+        let (settings, runs) = (spool.settings.clone(), spool.runs.values().cloned());
+        let ledger = Ledger::recover(name.clone(), spool.database, settings, runs, steps);
+        *daemon = Some(Daemon { ledger, link: None, life, last_heard: self.now });
+        self.update_ledger(host, |_| ());
+        self.later(host, Span(1), Chore::Dial);
+        self.later(host, Span(1), Chore::Beat);
+    }
+
+    /// Its supervisors go on, and the kernel still delivers what it had written.
+    pub fn crash_daemon(&mut self, host: usize) {
+        if self.hosts[host].daemon.is_none() {
+            return;
+        }
+        self.count("node daemon crashes");
+        self.note(|| format!("FAULT {}: the daemon crashes", HOSTS[host]));
+        self.drop_link(host);
+        self.hosts[host].daemon = None;
+        let outage = self.dice.up_to(70);
+        self.after(outage, Event::StartDaemon(host));
+    }
+
+    pub fn reboot(&mut self, host: usize) {
+        self.count("reboots");
+        self.note(|| format!("FAULT {} reboots", HOSTS[host]));
+        self.hosts[host].link().into_iter().for_each(|link| self.sever(link));
+        self.hosts[host].spool = Spool::default();
+        self.clients.retain(|_, client| client.host != host);
+        if self.hosts[host].daemon.take().is_some() {
+            let outage = self.dice.up_to(70);
+            self.after(outage, Event::StartDaemon(host));
+        }
+    }
+
+    pub fn do_chore(&mut self, host: usize, life: u64, chore: Chore) {
+        let Some(daemon) = self.hosts[host].daemon.as_ref().filter(|it| it.life == life) else {
+            return;
+        };
+        let (now, is_silent) = (self.now, self.now - daemon.last_heard > self.config.node_timeout);
+        match chore {
+            Chore::Dial => self.dial(host),
+            Chore::Beat => {
+                if is_silent {
+                    self.drop_link(host);
+                }
+                self.report(host, FromNode::Heartbeat(Load::default()));
+                self.later(
+                    host,
+                    NodeSettings::heartbeat_for(self.config.node_timeout),
+                    Chore::Beat,
+                );
+            }
+            Chore::Prolog(run) => {
+                let result = self.hook();
+                self.update_ledger(host, |ledger| ledger.prolog_ended(run, result, now));
+            }
+            Chore::Epilog(run) => {
+                let result = self.hook();
+                self.update_ledger(host, |ledger| ledger.epilog_ended(run, result));
+            }
+            Chore::RemoveRun(run) => drop(self.hosts[host].spool.runs.remove(&run)),
+        }
+    }
+
+    pub fn daemon_reads(&mut self, link: LinkId, message: Down) {
+        let (host, now) = (self.link(link).host, self.now);
+        let Host { daemon, spool, .. } = &mut self.hosts[host];
+        let Some(daemon) = daemon.as_mut().filter(|it| it.link == Some(link)) else { return };
+        daemon.last_heard = now;
+        if !matches!(message, Down::Order(ToNode::Heartbeat)) {
+            self.trace
+                .note(now, || format!("ctld > {}#{} {}", HOSTS[host], link.0, brief(&message)));
+        }
+        match message {
+            Down::Closed => self.drop_link(host),
+            Down::Reply(call, reply, last) => self.take_reply(call, reply, last),
+            Down::Order(ToNode::Welcome { database, settings }) => {
+                (spool.database, spool.settings) = (Some(database), *settings);
+                assert!(daemon.ledger.welcome(database, spool.settings.clone()));
+            }
+            Down::Order(order) => self.update_ledger(host, |ledger| ledger.receive(order, now)),
+        }
+    }
+
+    /// The daemon may die between any two of the effects.
+    pub fn update_ledger(&mut self, host: usize, change: impl FnOnce(&mut Ledger)) {
+        let Some(daemon) = &mut self.hosts[host].daemon else { return };
+        change(&mut daemon.ledger);
+        for effect in daemon.ledger.take_effects() {
+            if self.is_stormy() && self.dice.percent(self.weather.crashes_at_effect) {
+                return self.crash_daemon(host);
+            }
+            let takes = self.dice.up_to(5);
+            match effect {
+                Effect::Send(report) => self.report(host, report),
+                Effect::Prolog(job) => self.later(host, takes, Chore::Prolog(job.run)),
+                Effect::Epilog(job) => self.later(host, takes, Chore::Epilog(job.run)),
+                Effect::Spawn(launch) => self.spawn(host, launch),
+                Effect::Tell(step, order) => self.tell_supervisor(host, step, order),
+                Effect::RemoveRun(run) => self.later(host, takes, Chore::RemoveRun(run)),
+                Effect::RemoveStep(step) => drop(self.hosts[host].spool.steps.remove(&step)),
+            }
+        }
+    }
+
+    pub fn report(&mut self, host: usize, report: FromNode) {
+        if let Some(link) = self.hosts[host].link() {
+            self.send_up(link, Up::Report(report));
+        }
+    }
+
+    fn dial(&mut self, host: usize) {
+        let Some(link) = self.connect(host) else {
+            let pause = self.dice.millis(500..3000);
+            return self.later(host, pause, Chore::Dial);
+        };
+        let Host { daemon, spool, .. } = &mut self.hosts[host];
+        let daemon = daemon.as_mut().unwrap();
+        (daemon.link, daemon.last_heard) = (Some(link), self.now);
+        let hello = Hello {
+            node: (host != LOGIN).then(NodeFacts::default),
+            incarnation: spool.incarnation.unwrap(),
+            ..daemon.ledger.hello()
+        };
+        self.report(host, FromNode::Hello(Box::new(hello)));
+    }
+
+    fn drop_link(&mut self, host: usize) {
+        let daemon = self.hosts[host].daemon.as_mut();
+        let Some(link) = daemon.and_then(|daemon| daemon.link.take()) else { return };
+        self.send_up(link, Up::Closed);
+        self.fail_calls(host);
+        self.later(host, Span(10), Chore::Dial);
+    }
+
+    fn later(&mut self, host: usize, delay: Span, chore: Chore) {
+        if let Some(life) = self.hosts[host].daemon.as_ref().map(|daemon| daemon.life) {
+            self.after(delay, Event::Daemon { host, life, chore });
+        }
+    }
+
+    fn hook(&mut self) -> Result<(), String> {
+        if self.is_stormy() && self.dice.percent(3) { Err("a hook failed".into()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,110 @@
+//! Connections. Each keeps its order, as TCP does, and may stall or lose its tail. An old one can
+//! still deliver after its host has dialled the next.
+
+use std::collections::VecDeque;
+
+use rota_common::value::Span;
+use rota_common::wire::node::{CallId, FromNode, ToNode};
+use rota_common::wire::request::{Caller, Reply, Request};
+use rota_core::LinkId;
+
+use crate::world::{Event, World};
+
+#[derive(Debug)]
+pub enum Up {
+    Report(FromNode),
+    Call(CallId, Box<Request>, Caller),
+    Closed,
+}
+
+#[derive(Debug)]
+pub enum Down {
+    Order(ToNode),
+    Reply(CallId, Reply, bool),
+    Closed,
+}
+
+#[derive(Default)]
+pub struct Link {
+    pub host: usize,
+    pub stalled_until: Span,
+    /// Nothing more gets into it.
+    severed: bool,
+    up: VecDeque<Up>,
+    down: VecDeque<Down>,
+}
+
+impl World {
+    pub fn link(&mut self, id: LinkId) -> &mut Link {
+        &mut self.links[id.0 as usize]
+    }
+
+    /// None if the controller cannot be reached.
+    pub fn connect(&mut self, host: usize) -> Option<LinkId> {
+        let id = LinkId(self.links.len() as u64);
+        let reachable = self.hosts[host].cut_off_until <= self.now;
+        self.controller.as_mut().filter(|_| reachable)?.accept(id);
+        let loses_packets = self.is_stormy() && self.dice.percent(self.weather.slow_hellos);
+        let stalled_until = self.now + if loses_packets { self.dice.up_to(90) } else { Span(0) };
+        self.links.push(Link { host, stalled_until, ..Link::default() });
+        Some(id)
+    }
+
+    pub fn send_up(&mut self, id: LinkId, message: Up) {
+        if !self.link(id).severed {
+            self.link(id).up.push_back(message);
+            let delay = self.latency();
+            self.after(delay, Event::AtController(id));
+        }
+    }
+
+    pub fn send_down(&mut self, id: LinkId, message: Down) {
+        if !self.link(id).severed {
+            self.link(id).down.push_back(message);
+            let delay = self.latency();
+            self.after(delay, Event::AtHost(id));
+        }
+    }
+
+    /// Some of what is under way is lost. Each end learns of it at once, or only from the silence.
+    pub fn sever(&mut self, id: LinkId) {
+        let link = &mut self.links[id.0 as usize];
+        if std::mem::replace(&mut link.severed, true) {
+            return;
+        }
+        link.up.truncate(self.dice.index(link.up.len() + 1));
+        link.down.truncate(self.dice.index(link.down.len() + 1));
+        link.up.push_back(Up::Closed);
+        link.down.push_back(Down::Closed);
+        for event in [Event::AtController(id), Event::AtHost(id)] {
+            let delay = if self.dice.percent(75) { Span(1) } else { self.config.node_timeout };
+            self.after(delay, event);
+        }
+    }
+
+    pub fn arrive_at_controller(&mut self, id: LinkId) {
+        if let Some(wait) = self.holdup(id) {
+            self.after(wait, Event::AtController(id));
+        } else if let Some(message) = self.link(id).up.pop_front() {
+            self.controller_reads(id, message);
+        }
+    }
+
+    pub fn arrive_at_host(&mut self, id: LinkId) {
+        if let Some(wait) = self.holdup(id) {
+            self.after(wait, Event::AtHost(id));
+        } else if let Some(message) = self.link(id).down.pop_front() {
+            self.daemon_reads(id, message);
+        }
+    }
+
+    fn holdup(&self, id: LinkId) -> Option<Span> {
+        let link = &self.links[id.0 as usize];
+        let until = link.stalled_until.max(self.hosts[link.host].cut_off_until);
+        (until > self.now).then(|| until - self.now)
+    }
+
+    fn latency(&mut self) -> Span {
+        self.dice.millis(1..self.weather.latency)
+    }
+}

@@ -1,0 +1,86 @@
+//! The state reloaded from the store equals the state in memory, as far as any question can tell.
+
+use std::fmt::Debug;
+
+use rota_common::job::Job;
+use rota_common::policy::Accounts;
+use rota_common::value::Timestamp;
+use rota_common::wire::request::{ClusterView, JobSteps, Query, Reply};
+use rota_core::Core;
+
+use crate::clients::user;
+use crate::world::World;
+
+/// Without what is by design not stored: links, load, and the last minute of fair-share usage with
+/// the priorities and plans that follow from it.
+pub struct Picture {
+    pub jobs: Vec<Job>,
+    steps: Vec<JobSteps>,
+    pub cluster: Box<ClusterView>,
+    accounts: Box<Accounts>,
+}
+
+impl Picture {
+    fn of(core: &mut Core, now: Timestamp) -> Self {
+        let root = user("root");
+        let queries = [
+            Query::Jobs { filter: Box::default(), after: None },
+            Query::Steps { filter: Box::default(), after: None },
+            Query::Cluster,
+            Query::Accounts,
+        ];
+        let [
+            Reply::Jobs(jobs),
+            Reply::Steps(steps),
+            Reply::Cluster(mut cluster),
+            Reply::Accounts(accounts),
+        ] = queries.map(|query| core.query(now, &root, query))
+        else {
+            panic!("a query was refused")
+        };
+        for node in &mut cluster.nodes {
+            (node.connected, node.completing, node.reserved) = (false, false, None);
+        }
+        let jobs = jobs.items.into_iter().map(|view| view.job).collect();
+        Self { jobs, steps: steps.items, cluster, accounts }
+    }
+}
+
+impl World {
+    pub fn compare_with_reloaded(&mut self) {
+        let now = self.wall();
+        let Some(controller) = &mut self.controller else { return };
+        let reloaded = controller.reloaded.get_or_insert_with(|| {
+            let mut core = Core::restore(now, self.config.clone(), 0, self.store.load());
+            // It looks at everything afresh, so it does whatever the live one has failed to wake up for.
+            core.advance(now);
+            Picture::of(&mut core, now)
+        });
+        let mut live = Picture::of(&mut controller.core, now);
+        // Jobs that were recalled from the history are in memory for a moment.
+        let is_history = |job: &Job| {
+            let row = self.store.jobs.get(&job.id);
+            job.state.has_ended() && row.is_some_and(|row| !row.live && row.job == *job)
+        };
+        live.jobs.retain(|job| !is_history(job));
+        same(&live.jobs, &reloaded.jobs);
+        same(&live.steps, &reloaded.steps);
+        same(&live.cluster.nodes, &reloaded.cluster.nodes);
+        same(&[&live.cluster], &[&reloaded.cluster]);
+        same(&[&live.accounts], &[&reloaded.accounts]);
+    }
+}
+
+fn same<T: PartialEq + Debug>(live: &[T], reloaded: &[T]) {
+    let differs = |&at: &usize| live.get(at) != reloaded.get(at);
+    let Some(at) = (0..live.len().max(reloaded.len())).find(differs) else { return };
+    let [live, reloaded] = [live, reloaded].map(|all| format!("{:?}", all.get(at)));
+    let agree = live.bytes().zip(reloaded.bytes()).take_while(|(a, b)| a == b).count();
+    let around =
+        |text: &str| -> String { text.chars().skip(agree.saturating_sub(40)).take(160).collect() };
+    panic!(
+        "memory and store differ in {live:.40}: memory has `{}` and a reload `{}`",
+        around(&live),
+        around(&reloaded)
+    );
+}

@@ -1,0 +1,83 @@
+//! The model store is only worth trusting if the real one behaves like it.
+
+use std::collections::BTreeSet;
+
+use rota_common::id::JobRef;
+use rota_core::{Changes, Saved};
+
+use crate::store::Store;
+
+fn kinds(changes: &Changes) -> [bool; 13] {
+    // With no `..`, so that a new kind of change cannot be overlooked here.
+    let Changes {
+        jobs,
+        retired,
+        superseded,
+        steps,
+        nodes,
+        partitions,
+        accounts,
+        reservations,
+        usage,
+        blobs,
+        memos,
+        oldest_memo,
+    } = changes;
+    [
+        !jobs.is_empty(),
+        !retired.is_empty(),
+        !superseded.is_empty(),
+        !steps.is_empty(),
+        !nodes.is_empty(),
+        partitions.is_some(),
+        accounts.is_some(),
+        reservations.is_some(),
+        usage.is_some(),
+        blobs.values().any(Option::is_some),
+        blobs.values().any(Option::is_none),
+        !memos.is_empty(),
+        oldest_memo.is_some(),
+    ]
+}
+
+async fn replay(journal: &[Changes]) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut real = rota_ctld::Store::open(folder.path()).await.unwrap();
+    let mut model = Store::default();
+    for changes in journal {
+        real.commit(changes).await.unwrap();
+        model.commit(changes);
+        let loaded = real.load().await.unwrap();
+        assert_eq!(loaded, Saved { database: loaded.database, ..model.load() });
+        for &blob in changes.blobs.keys() {
+            assert_eq!(real.blob(blob).await.ok().as_ref(), model.blobs.get(&blob));
+        }
+    }
+    let named: Vec<JobRef> =
+        model.all_jobs().flat_map(|job| [job.id.into(), job.reference()]).collect();
+    assert_eq!(real.recall(&named).await.unwrap(), model.recall(&named));
+    for (&key, step) in &model.steps {
+        assert_eq!(real.step(key).await.unwrap(), *step);
+    }
+    let mut history = real.readers().snapshot().await.unwrap();
+    for &id in model.jobs.keys() {
+        let earlier = model.earlier_attempts.values().filter(|job| job.id == id);
+        assert_eq!(history.earlier_attempts(id).await.unwrap(), Vec::from_iter(earlier.cloned()));
+    }
+}
+
+#[tokio::test]
+async fn sqlite_gives_back_what_the_model_does() {
+    let mut unseen = BTreeSet::from_iter(0..kinds(&Changes::default()).len());
+    for seed in 0..crate::SEEDS {
+        let (journal, before) = (crate::play(seed, false).0.store.journal, unseen.len());
+        unseen.retain(|&kind| !journal.iter().any(|changes| kinds(changes)[kind]));
+        if unseen.len() < before {
+            replay(&journal).await;
+        }
+        if unseen.is_empty() {
+            return;
+        }
+    }
+    panic!("no seed makes changes of the kinds {unseen:?}");
+}

@@ -1,0 +1,246 @@
+//! What users and admins ask for.
+
+use std::sync::Arc;
+
+use rota_common::cluster::{NodeOrder, NodePatch, PartitionSettings, PartitionState, Preempt};
+use rota_common::id::{JobId, JobRef, StepId};
+use rota_common::job::*;
+use rota_common::policy::{Qos, ReservationRequest};
+use rota_common::step::StepRequest;
+use rota_common::value::{Dependency, Indices, Memory, Span, TimeLimit};
+use rota_common::wire::request::{Action, Command, SignalTarget, Submission};
+
+use crate::audit::submission;
+use crate::clients::user;
+use crate::world::{Event, HOSTS, World};
+
+const PARTITIONS: [&str; 5] = ["main", "main", "main", "spare", "idle"];
+
+impl World {
+    pub fn work(&mut self) {
+        let pause = self.dice.pick(&[20, 6_000, 20_000]);
+        let pause = self.dice.millis(1..pause);
+        self.after(pause, Event::Work);
+        match self.dice.roll(0..100) {
+            0..40 => self.submit(),
+            40..55 => self.start_step(),
+            55..87 => self.control_a_job(),
+            _ => self.administer(),
+        }
+    }
+
+    /// In the calm, an admin lifts whatever keeps a job waiting by design, and touches nothing else.
+    pub fn tidy(&mut self) {
+        self.after(Span::from_seconds(20), Event::Tidy);
+        let Some(seen) = self.controller.as_ref().and_then(|it| it.reloaded.as_ref()) else {
+            return;
+        };
+        let is_gone = |name| seen.cluster.reservations.iter().all(|it| it.name != name);
+        let remedy = |job: &Job| match job.state {
+            JobState::Pending if job.hold.is_some() => Some(Action::Release),
+            JobState::Pending => {
+                let hopeless = job.dependency.as_ref().is_some_and(|it| it.can_never_be_met());
+                (hopeless || job.spec.reservation.clone().is_some_and(is_gone))
+                    .then_some(Action::Cancel)
+            }
+            JobState::Suspended
+                if job.run.as_ref()?.preempted.is_none_or(|it| it.mode != Preempt::Suspend) =>
+            {
+                Some(Action::Resume)
+            }
+            _ => None,
+        };
+        let jobs = seen.jobs.iter().filter_map(|job| Some(control(job.reference(), remedy(job)?)));
+        let nodes = seen.cluster.nodes.iter().filter(|node| node.down || node.draining);
+        let partitions = seen.cluster.partitions.iter().filter(|it| it.state != PartitionState::Up);
+        let commands: Vec<_> = jobs
+            .chain(nodes.map(|node| order_node(&node.name, NodeOrder::Resume)))
+            .chain(partitions.map(|it| set_partition(&it.name, PartitionState::Up)))
+            .collect();
+        commands.into_iter().for_each(|command| self.command("root", command));
+    }
+
+    fn submit(&mut self) {
+        use JobKind::*;
+        let kind = match self.dice.roll(0..20) {
+            0..15 => Batch,
+            15..17 => SingleStep,
+            17..19 => Interactive,
+            _ => Detached,
+        };
+        let spec = self.spec(kind);
+        let payload = (kind == Batch).then(|| Payload {
+            script: self.dice.pick(&["#!/a", "#!/b"]).into(),
+            context: Context { umask: self.dice.count(0..3), ..Context::default() },
+            arguments: Vec::new(),
+        });
+        let array = self.dice.pick(&["0-2", "0-3%1", "1-4%2"]).parse().ok();
+        let submission = Submission {
+            spec,
+            payload,
+            hold: self.dice.percent(8),
+            array: array.filter(|_| kind == Batch && self.dice.percent(20)),
+            dependency: self.dependency(JobId(u64::MAX)).filter(|_| self.dice.percent(30)),
+            ..Submission::default()
+        };
+        let who = self.dice.pick(&["ann", "bob"]);
+        self.command(who, Command::Submit(Box::new(submission)));
+    }
+
+    /// Its comment tells it from every other submission.
+    fn spec(&mut self, kind: JobKind) -> JobSpec {
+        let reservations = self.store.whole.reservations.iter().map(|it| it.name.clone());
+        let reservation = self.dice.any(reservations).filter(|_| self.dice.percent(30));
+        let soon = self.wall() + self.dice.up_to(90);
+        JobSpec {
+            kind,
+            reservation,
+            comment: Some(self.serial().to_string().into()),
+            name: self.dice.pick(&["a", "b"]).into(),
+            partitions: vec![self.dice.pick(&PARTITIONS).into()],
+            resources: Arc::new(self.resources()),
+            time_limit: self.dice.percent(50).then(|| TimeLimit::from_minutes(1)),
+            begin: self.dice.percent(8).then_some(soon),
+            deadline: self.dice.percent(5).then_some(soon + Span::from_seconds(120)),
+            qos: self.dice.percent(8).then(|| "urgent".into()),
+            no_requeue: self.dice.percent(15),
+            no_kill: self.dice.percent(20),
+            kill_on_invalid_dependency: self.dice.percent(50),
+            ..JobSpec::default()
+        }
+    }
+
+    fn resources(&mut self) -> Resources {
+        let dice = &mut self.dice;
+        let nodes = dice.pick(&[1, 1, 1, 2, 2, 3]);
+        let gpus = dice.pick(&["gpu:1", "gpu:2"]).parse().unwrap();
+        let gpus = GresRequest { gres: gpus, per: Per::Node };
+        let license = dice.pick(&["matlab", "matlab:2"]).parse().unwrap();
+        Resources {
+            nodes: Some(NodeCount::exactly(nodes)),
+            cpus_per_task: Some(dice.count(1..5)),
+            memory: dice.percent(40).then(|| MemoryRequest::PerNode(Memory(dice.roll(1..5) << 10))),
+            gres: (nodes == 1 && dice.percent(30)).then_some(gpus).into_iter().collect(),
+            licenses: dice.percent(20).then_some(license).into_iter().collect(),
+            sharing: if dice.percent(5) { Sharing::Nobody } else { Sharing::Anyone },
+            ..Resources::default()
+        }
+    }
+
+    /// Only on earlier submissions, so that there is no cycle.
+    fn dependency(&mut self, before: JobId) -> Option<Dependency> {
+        let submitted = self.store.all_jobs().map(submission);
+        let earlier: Vec<_> = submitted.filter(|&id| id < before).collect();
+        let (a, b) = (self.dice.any(&earlier)?, self.dice.any(&earlier)?);
+        let text = self.dice.pick(&[
+            format!("afterok:{a}"),
+            format!("afternotok:{a}"),
+            format!("afterany:{a}:{b}"),
+            format!("afterany:{a}_1"),
+            format!("afterok:{a}?afternotok:{b}"),
+            format!("after:{a}+1"),
+            format!("aftercorr:{a}"),
+            "singleton".into(),
+        ]);
+        Some(text.parse().unwrap())
+    }
+
+    fn start_step(&mut self) {
+        let hosts_steps = |job: &&Job| {
+            job.run.is_some() && !job.state.has_ended() && job.spec.kind != JobKind::SingleStep
+        };
+        let Some(job) = self.dice.any(self.store.live_jobs().filter(hosts_steps)) else { return };
+        let (job, caller) = (job.id, user(&job.owner.user));
+        for _ in 0..self.dice.roll(1..4) {
+            let tasks = self.dice.percent(50).then_some(1);
+            let step = StepRequest {
+                job,
+                resources: Resources { tasks, cpus_per_task: tasks, ..Resources::default() },
+                exact: tasks.is_some(),
+                overlap: self.dice.percent(20),
+                hidden: self.dice.percent(10),
+                ..StepRequest::default()
+            };
+            self.srun(caller.clone(), step);
+        }
+    }
+
+    fn control_a_job(&mut self) {
+        let any_state = self.dice.percent(30);
+        let jobs = self.store.live_jobs().filter(|job| any_state || !job.state.has_ended());
+        let Some(job) = self.dice.any(jobs).cloned() else { return };
+        let id = submission(&job);
+        let one_task = JobRef { id, tasks: job.array.map(|_| Indices::one(2)) };
+        let named = self.dice.pick(&[job.reference(), id.into(), one_task]);
+        let action = match (job.state, self.dice.roll(0..16)) {
+            (JobState::Suspended, 0..8) => Action::Resume,
+            (_, 0..2) => Action::Cancel,
+            (_, 2) => Action::Hold { as_user: true },
+            (_, 3) => Action::Release,
+            (_, 4..8) => Action::Requeue { hold: self.dice.percent(25) },
+            (_, 8..10) => Action::Suspend,
+            (_, 10) => Action::CancelStep(StepId::Numbered(0)),
+            (_, 11) => Action::Signal { signal: 15, target: SignalTarget::Everything },
+            _ => Action::Update(Box::new(self.patch(id))),
+        };
+        self.command("root", control(named, action));
+    }
+
+    fn patch(&mut self, job: JobId) -> JobPatch {
+        let mut patch = JobPatch::default();
+        match self.dice.roll(0..7) {
+            0 | 1 => patch.time_limit = Some(TimeChange::ByMinutes(self.dice.pick(&[-1, 1]))),
+            2 => patch.throttle = Some(self.dice.count(0..3)),
+            3 => patch.partitions = Some(vec![self.dice.pick(&PARTITIONS).into()]),
+            4 => patch.cpus_per_task = Some(self.dice.count(1..5)),
+            5 => patch.name = Some(self.dice.pick(&["a", "b"]).into()),
+            _ => patch.dependency = self.dependency(job),
+        }
+        patch
+    }
+
+    fn administer(&mut self) {
+        use NodeOrder::*;
+        let node = self.dice.pick(&HOSTS[1..]);
+        let command = match self.dice.roll(0..10) {
+            0..5 => order_node(node, self.dice.pick(&[Drain, Down, Down, Resume, Resume])),
+            5 => {
+                let state = self.dice.pick(&[PartitionState::Down, PartitionState::Up]);
+                set_partition(self.dice.pick(&PARTITIONS), state)
+            }
+            6..8 => Command::CreateReservation(Box::new(ReservationRequest {
+                start: Some(self.wall() + self.dice.up_to(60)),
+                duration: Some(Span::from_seconds(150)),
+                nodes: Some(node.parse().unwrap()),
+                users: Some(vec!["ann".into()]),
+                ignore_jobs: Some(true),
+                ..ReservationRequest::default()
+            })),
+            _ => {
+                let (mut accounts, mut normal) =
+                    (self.store.whole.accounts.clone(), Qos::default());
+                normal.per_user.jobs = Some(self.dice.count(1..4));
+                let urgent = Qos { priority: 1, preempt: vec!["normal".into()], ..Qos::default() };
+                accounts.qos.extend([("normal".into(), normal), ("urgent".into(), urgent)]);
+                Command::SetAccounts(Box::new(accounts))
+            }
+        };
+        self.command("root", command);
+    }
+}
+
+fn control(job: JobRef, action: Action) -> Command {
+    Command::Control { filter: Box::new(JobFilter::job(job)), action, after: None }
+}
+
+fn order_node(name: &str, order: NodeOrder) -> Command {
+    let reason = (order != NodeOrder::Resume).then(|| "repairs".into());
+    let patch = NodePatch { state: Some(order), reason, ..NodePatch::default() };
+    Command::UpdateNodes { nodes: name.parse().unwrap(), patch }
+}
+
+fn set_partition(name: &str, state: PartitionState) -> Command {
+    let settings =
+        PartitionSettings { name: name.into(), state: Some(state), ..Default::default() };
+    Command::UpdatePartition(settings)
+}

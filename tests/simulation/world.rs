@@ -1,0 +1,187 @@
+//! All the parts, and the queue of events that is their only clock.
+//!
+//! A run has a storm, in which work and faults arrive, and then a calm, in which everything must end.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use rota_common::config::Config;
+use rota_common::id::{JobId, RunId, StepKey};
+use rota_common::value::{Span, Timestamp};
+use rota_core::LinkId;
+
+use crate::Tally;
+use crate::audit::Audit;
+use crate::clients::Client;
+use crate::controller::Controller;
+use crate::dice::Dice;
+use crate::faults::Weather;
+use crate::host::Host;
+use crate::network::Link;
+use crate::store::Store;
+use crate::trace::Trace;
+
+const CLUSTER: &str = "
+    node_timeout = '40s'
+    min_job_age = '60s'
+    kill_wait = '5s'
+    default_mem_per_cpu = '1G'
+    licenses = { matlab = 2 }
+    node = [
+        { names = 'n[1-2]', cpus = 4, memory = '6G' },
+        { names = 'g1', cpus = 4, memory = '8G', gres = ['gpu:a100:2'] },
+    ]
+    partition = [
+        { name = 'main', nodes = 'ALL', default = true, priority_tier = 2, default_time = '2' },
+        { name = 'spare', nodes = 'ALL', preempt = 'requeue', grace_time = '10s', default_time = '2' },
+        { name = 'idle', nodes = 'ALL', preempt = 'suspend', default_time = '2' },
+    ]";
+pub const LOGIN: usize = 0;
+pub const HOSTS: [&str; 4] = ["login", "n1", "n2", "g1"];
+
+const EPOCH: Timestamp = Timestamp(1_800_000_000_000);
+const STORM: Span = Span::from_seconds(240);
+const LONGEST_CALM: Span = Span::from_seconds(3600);
+
+pub enum Event {
+    Work,
+    Fault,
+    Tidy,
+    StartController,
+    Turn,
+    /// The next message of a link arrives.
+    AtController(LinkId),
+    AtHost(LinkId),
+    StartDaemon(usize),
+    /// Void if the daemon has since been restarted, which `life` counts.
+    Daemon {
+        host: usize,
+        life: u64,
+        chore: Chore,
+    },
+    Supervisor(usize, StepKey),
+    Call(u64),
+    /// The command that `salloc` ran has ended.
+    Finish(JobId),
+}
+
+pub enum Chore {
+    Dial,
+    Beat,
+    Prolog(RunId),
+    Epilog(RunId),
+    RemoveRun(RunId),
+}
+
+pub struct World {
+    /// True time, which never jumps.
+    pub now: Span,
+    /// How far the controller's wall clock is off, in milliseconds.
+    pub skew: i64,
+    pub dice: Dice,
+    pub weather: Weather,
+    pub config: Config,
+    pub store: Store,
+    pub controller: Option<Controller>,
+    pub links: Vec<Link>,
+    pub hosts: Vec<Host>,
+    pub clients: BTreeMap<u64, Client>,
+    pub audit: Audit,
+    pub tally: Tally,
+    pub trace: Trace,
+    events: BTreeMap<(Span, u64), Event>,
+    serial: u64,
+}
+
+impl World {
+    pub fn new(seed: u64, traced: bool) -> Self {
+        static CONFIG: LazyLock<Config> =
+            LazyLock::new(|| Config::parse(CLUSTER, "simulation".as_ref()).unwrap());
+        let (mut dice, mut config) = (Dice(seed), CONFIG.clone());
+        config.hooks.prolog = dice.percent(40).then(|| "/prolog".into());
+        config.hooks.epilog = dice.percent(40).then(|| "/epilog".into());
+        Self {
+            now: Span(0),
+            skew: 0,
+            weather: Weather::draw(&mut dice),
+            dice,
+            config,
+            store: Store::default(),
+            controller: None,
+            links: Vec::new(),
+            hosts: HOSTS.map(Host::new).into(),
+            clients: BTreeMap::new(),
+            audit: Audit::default(),
+            tally: Tally::new(),
+            trace: Trace(traced.then(Vec::new)),
+            events: BTreeMap::new(),
+            serial: 0,
+        }
+    }
+
+    pub fn run(&mut self) {
+        self.start_controller();
+        (0..HOSTS.len()).for_each(|host| self.start_daemon(host));
+        self.after(Span(100), Event::Work);
+        self.after(Span(100), Event::Fault);
+        self.after(STORM, Event::Tidy);
+        while let Some(((at, _), event)) = self.events.pop_first() {
+            self.now = at;
+            self.count("steps");
+            match event {
+                Event::Work | Event::Fault if !self.is_stormy() => {}
+                Event::Work => self.work(),
+                Event::Fault => self.fault(),
+                Event::Tidy if self.loose_ends().is_empty() => return self.count_jobs(),
+                Event::Tidy if self.now > STORM + LONGEST_CALM => {
+                    panic!("not everything ends: {}", self.loose_ends().join("; "))
+                }
+                Event::Tidy => self.tidy(),
+                Event::StartController => self.start_controller(),
+                Event::Turn => self.turn(),
+                Event::AtController(link) => self.arrive_at_controller(link),
+                Event::AtHost(link) => self.arrive_at_host(link),
+                Event::StartDaemon(host) => self.start_daemon(host),
+                Event::Daemon { host, life, chore } => self.do_chore(host, life, chore),
+                Event::Supervisor(host, step) => self.wake_supervisor(host, step),
+                Event::Call(client) => self.call(client),
+                Event::Finish(job) => self.finish_salloc(job),
+            }
+        }
+    }
+
+    pub fn is_stormy(&self) -> bool {
+        self.now < STORM
+    }
+
+    /// What the controller's clock shows.
+    pub fn wall(&self) -> Timestamp {
+        Timestamp((EPOCH + self.now).0 + self.skew)
+    }
+
+    pub fn after(&mut self, delay: Span, event: Event) {
+        let order = self.serial();
+        self.events.insert((self.now + delay, order), event);
+    }
+
+    /// A number that was never given before.
+    pub fn serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.tally.entry(what).or_default() += 1;
+    }
+
+    pub fn note(&mut self, line: impl FnOnce() -> String) {
+        self.trace.note(self.now, line);
+    }
+
+    fn count_jobs(&mut self) {
+        self.tally.insert("jobs", self.store.jobs.len() as u64);
+        let jobs = self.store.all_jobs().chain(self.store.earlier_attempts.values());
+        let states: Vec<_> = jobs.map(|job| job.state).collect();
+        states.into_iter().for_each(|state| self.count(state.into()));
+    }
+}
