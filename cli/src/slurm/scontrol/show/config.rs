@@ -39,8 +39,11 @@ fn settings(config: &Config) -> Vec<(&'static str, String)> {
     let (scheduling, weights) = (&config.scheduling, &config.scheduling.weights);
     let enforced = if config.accounting.enforce { "associations,limits,qos" } else { "none" };
     let ordering = scheduling.policy.to_string().replace("fifo", "basic");
-    let backfill =
-        format!("bf_max_job_test={},bf_reservations={}", scheduling.depth, scheduling.reservations);
+    let backfill = format!(
+        "bf_max_job_test={},bf_reservations={}",
+        scheduling.depth,
+        scheduling.reservations()
+    );
     vec![
         ("AccountingStorageEnforce", enforced.into()),
         ("AccountingStorageType", "accounting_storage/rota".into()),
