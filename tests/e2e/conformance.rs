@@ -1,21 +1,10 @@
-//! The cases in `tests/conformance`, apart from those that its `not-yet` file lists.
+//! The cases in `tests/conformance`.
 
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs, thread};
 
 use rota_tests::{has_program, is_root, lacks, repository, rota};
-
-/// Names, which may end in `*`. Each line goes on to give its reason.
-fn not_yet() -> Vec<&'static str> {
-    let lines = include_str!("../conformance/not-yet").lines();
-    let entries = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
-    entries.map(|line| line.split_once(' ').expect("a reason follows the name").0).collect()
-}
-
-fn names(pattern: &str, case: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == case, |start| case.starts_with(start))
-}
 
 fn cases() -> Vec<(String, PathBuf)> {
     let files = fs::read_dir(repository().join("tests/conformance/cases")).expect("it exists");
@@ -27,14 +16,6 @@ fn cases() -> Vec<(String, PathBuf)> {
 }
 
 #[test]
-fn only_real_cases_are_left_out() {
-    let cases = cases();
-    for pattern in not_yet() {
-        assert!(cases.iter().any(|(case, _)| names(pattern, case)), "no case is named {pattern}");
-    }
-}
-
-#[test]
 fn the_cases_pass() {
     let may_unshare = || Command::new("unshare").args(["-npmf", "true"]).output();
     if lacks("root", is_root())
@@ -43,8 +24,7 @@ fn the_cases_pass() {
     {
         return;
     }
-    let (mut cases, not_yet) = (cases(), not_yet());
-    cases.retain(|(case, _)| !not_yet.iter().any(|pattern| names(pattern, case)));
+    let mut cases = cases();
     // Those that wait out a time limit go first, so that the others run meanwhile.
     cases.sort_by_key(|(case, _)| !case.contains("limit"));
     // Most of a case's time is spent asleep.

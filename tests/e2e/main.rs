@@ -7,6 +7,7 @@ mod control;
 mod data;
 mod examples;
 mod faults;
+mod fixtures;
 mod hooks;
 mod hosts;
 mod launch;

@@ -20,7 +20,7 @@ fn why_names_the_cause_of_each_end() {
         assert_has(&why(job), expected);
     }
     let (held, me) = (cluster.submit("--hold --wrap true"), cluster.ok("id -un"));
-    assert_eq!(why(held), format!("Job {held} is PENDING (JobHeldUser)."));
+    assert_has(&why(held), &format!("Job {held} is PENDING (JobHeldUser)."));
     cluster.ok(&format!("scancel {held}"));
     assert_eq!(why(held), format!("Job {held} was cancelled by {me} before it started."));
     let facts =

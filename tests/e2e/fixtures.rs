@@ -1,0 +1,133 @@
+//! What the first release stored and sent, which every later one must read.
+
+use std::fmt::Debug;
+use std::{env, fs};
+
+use rota_common::id::{JobId, RunId, StepId, StepKey, Token};
+use rota_common::job::{Cause, Exit, JobFilter, JobSpec, Payload, Resources};
+use rota_common::step::{Outcome, StepRequest};
+use rota_common::wire::frame;
+use rota_common::wire::node::{Clock, FromNode, Hello, ToNode};
+use rota_common::wire::request::{Action, Command, Query, RefusalKind, Reply, Request, Submission};
+use rota_common::wire::stream::{FromTasks, Program, Start, Stream, ToTasks};
+use rota_tests::{Cluster, SMALL, Site, repository};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[test]
+fn the_first_database_and_spool_open_whole() {
+    let site = Site::default();
+    let stored = repository().join("tests/fixtures/stored-1");
+    site.ok(&format!("umask 22 && cp -r --no-preserve=all '{}' cluster", stored.display()));
+    let cluster = Cluster::start_in(site, SMALL);
+    let history = "1|steps|COMPLETED|0:0\n1.batch|batch|COMPLETED|0:0\n1.0|true|COMPLETED|0:0\n\
+                   2_[1-5]|held|PENDING|0:0\n3|unreported|FAILED|7:0\n3.batch|batch|FAILED|7:0";
+    cluster.await_output("sacct -anP -j 1,2,3 -o JobID,JobName,State,ExitCode", history);
+    assert!(cluster.ok("scontrol write batch_script 2 -").contains("echo kept"));
+    assert_eq!(cluster.ok("sinfo -h -p batch -n n3 -o '%l %T %E'"), "10:00:00 drained fan");
+    assert_eq!(cluster.ok("sshare -nP -A physics -o RawShares"), "3");
+    assert_eq!(cluster.submit("--wrap true"), 4);
+}
+
+/// A file that is missing is written, if `ADD_FIXTURES` is set. One that exists never is.
+fn check<T: Serialize + DeserializeOwned + Debug>(name: &str, meant: &[T]) {
+    let path = repository().join("tests/fixtures/wire-1").join(name);
+    if env::var_os("ADD_FIXTURES").is_some()
+        && let Ok(mut file) = fs::File::create_new(&path)
+    {
+        meant.iter().for_each(|message| frame::write(&mut file, message).expect("it is writable"));
+    }
+    let bytes = fs::read(&path).expect("the fixture exists");
+    let mut rest = &bytes[..];
+    let read: Vec<T> =
+        meant.iter().map(|_| frame::read(&mut rest).expect("it can be read")).collect();
+    assert_eq!(format!("{read:#?}"), format!("{meant:#?}"));
+}
+
+#[test]
+fn the_first_messages_mean_what_they_meant() {
+    let (token, run) = (Token(1, 2), RunId { job: JobId(7), attempt: 1 });
+    let step = StepKey { run, step: StepId::Numbered(3) };
+    let outcome = Outcome { exit: Exit::code(9), ..Outcome::default() };
+    let resources =
+        Resources { tasks: Some(4), include: "n[1-2]".parse().unwrap(), ..Resources::default() };
+    let submission = Submission {
+        spec: JobSpec {
+            name: "sim".into(),
+            time_limit: "90".parse().ok(),
+            resources: resources.clone().into(),
+            ..JobSpec::default()
+        },
+        dependency: "afterok:6".parse().ok(),
+        array: "1-9:2%2".parse().ok(),
+        payload: Some(Payload { script: b"#!/bin/sh\n\xff".into(), ..Payload::default() }),
+        ..Submission::default()
+    };
+    let filter = Box::new(JobFilter::job(run.job));
+    check(
+        "requests",
+        &[
+            Request::Command { token, command: Command::Submit(Box::new(submission)) },
+            Request::Command {
+                token,
+                command: Command::Control {
+                    filter: filter.clone(),
+                    action: Action::Cancel,
+                    after: None,
+                },
+            },
+            Request::Query(Query::Jobs { filter, after: Some(JobId(5)) }),
+            Request::Watch { job: run.job, until_started: true, lease: true },
+            Request::StartStep {
+                token,
+                step: Box::new(StepRequest { job: run.job, resources, ..StepRequest::default() }),
+            },
+        ],
+    );
+    check(
+        "replies",
+        &[
+            Reply::Submitted { job: run.job, warnings: vec!["mind".into()] },
+            Reply::Refused(RefusalKind::Denied.because("no")),
+            Reply::Ended {
+                state: Cause::TimeLimit.state(outcome.exit),
+                cause: Cause::TimeLimit,
+                exit: outcome.exit,
+            },
+        ],
+    );
+    let hello = Hello {
+        incarnation: token,
+        runs: vec![run],
+        ended: vec![(step, outcome.clone())],
+        ..Hello::default()
+    };
+    check(
+        "from-node",
+        &[
+            FromNode::Hello(Box::new(hello)),
+            FromNode::StepEnded { step, outcome },
+            FromNode::Released(run),
+        ],
+    );
+    check(
+        "to-node",
+        &[
+            ToNode::Clock { run, clock: Clock { time_left: "5m".parse().ok(), suspended: true } },
+            ToNode::Stop { step, cause: Cause::Cancelled { uid: 1000 } },
+            ToNode::Forget(step),
+        ],
+    );
+    let start = Start { program: Program::Same(vec!["true".into()]), ..Start::default() };
+    check(
+        "to-tasks",
+        &[ToTasks::Start(Box::new(start)), ToTasks::Input("in".into()), ToTasks::EndOfInput],
+    );
+    check(
+        "from-tasks",
+        &[
+            FromTasks::Output { rank: 2, stream: Stream::Error, data: "out".into() },
+            FromTasks::Done(Cause::Exited),
+        ],
+    );
+}
