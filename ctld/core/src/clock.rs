@@ -19,9 +19,6 @@ impl Core {
     /// The clock has jumped `by` so many milliseconds, and now shows `now`. What was read from it
     /// moves along. Times that people named, such as `--begin` and reservations, stay.
     pub fn clock_was_set(&mut self, now: Timestamp, by: i64) {
-        if std::env::var("PLANT").is_ok_and(|it| it == "clock") {
-            return;
-        } // PLANT
         let jump = Jump(by);
         jump.carry(&mut self.now);
         self.timers.carry_silences(jump);

@@ -79,9 +79,6 @@ impl Core {
     pub(crate) fn remember(&mut self, token: Token, uid: u32, deed: Deed) {
         let memo = Memo { number: self.memos.next_number, token, uid, deed };
         self.pending.changes.memos.push(memo.clone());
-        if std::env::var("PLANT").is_ok_and(|it| it == "memo") {
-            self.pending.changes.memos.pop();
-        } // PLANT
         self.memos.keep(memo, self.now);
     }
 

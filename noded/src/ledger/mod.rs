@@ -229,9 +229,6 @@ impl Ledger {
         step.stage = Stage::Ended(outcome.clone());
         let after = after_batch(&outcome);
         self.effects.push(Effect::Send(FromNode::StepEnded { step: key, outcome }));
-        if std::env::var("PLANT").is_ok_and(|it| it == "forget") {
-            self.forget(key);
-        } // PLANT
         if self.disowned {
             self.forget(key);
         }

@@ -108,11 +108,6 @@ impl Core {
         if self.nodes[number].record != before {
             self.pending.nodes.insert(before.name);
         }
-        if std::env::var("PLANT").is_ok_and(|it| it == "drain")
-            && self.nodes[number].record.drained.is_some()
-        {
-            self.pending.nodes.clear();
-        } // PLANT
         self.queue.cluster_changed();
     }
 

@@ -29,9 +29,6 @@ impl Core {
             ]);
             return;
         };
-        if std::env::var("PLANT").is_ok_and(|it| it == "hello") {
-            self.nodes.edit(number, |node| node.newest_link = None);
-        } // PLANT
         // A hello that was overtaken by the node's next tells of a past that is over.
         if self.nodes[number].newest_link > Some(link) {
             return self.cut_link(link);
@@ -137,9 +134,6 @@ impl Core {
     /// The node takes no work until it has killed the run, so that nothing is given out twice.
     fn abandon(&mut self, number: usize, run: RunId) {
         self.change_node(number, |node| node.strays.extend([run]));
-        if std::env::var("PLANT").is_ok_and(|it| it == "strays") {
-            self.change_node(number, |node| node.strays.clear());
-        } // PLANT
         self.tell(&self.nodes[number].name().clone(), ToNode::Abandon(run));
     }
 
