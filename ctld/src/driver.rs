@@ -2,6 +2,7 @@
 //! commits larger and not more numerous.
 
 use std::collections::HashMap;
+use std::future;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,11 +14,13 @@ use rota_common::wire::frame::{self, Packed};
 use rota_common::wire::node::{FromNode, ToNode};
 use rota_common::wire::request::{Caller, Command, Query, RefusalKind, Reply, Request};
 use rota_core::{Batch, ClientId, Core, Effect, Input, LinkId};
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{sleep, timeout};
 use tracing::{error, info};
 
+use crate::back_office;
 use crate::clock::Clock;
 use crate::history;
 use crate::links::{Event, Outbox};
@@ -47,6 +50,7 @@ pub struct Driver {
     queries: Rotation<(ClientId, Caller, Query)>,
     payloads: Payloads,
     mailer: Mailer,
+    back_office: Handle,
     next_purge: Instant,
 }
 
@@ -63,6 +67,7 @@ impl Driver {
             queries,
             payloads,
             mailer: Mailer::start(),
+            back_office: back_office::open()?,
             next_purge: Instant::now(),
         })
     }
@@ -288,14 +293,11 @@ impl Driver {
     ) -> Result<()> {
         let reply = match query {
             Query::History { query, after } => {
-                let (readers, outbox) =
-                    (self.store.readers(), self.links.get(&client.link).map(Outbox::downgrade));
-                tokio::spawn(async move {
-                    let reply = history::page(&readers, &query, after).await;
-                    outbox
-                        .and_then(|outbox| outbox.upgrade())
-                        .map(|outbox| outbox.send(packed(client, &reply, true)));
-                });
+                let readers = self.store.readers();
+                self.reply_later(
+                    client,
+                    async move { history::page(&readers, &query, after).await },
+                );
                 return Ok(());
             }
             Query::Script(named) => {
@@ -307,8 +309,20 @@ impl Driver {
             }
             query => self.core.query(now, caller, query),
         };
-        self.reply(client, &reply, true);
+        if is_long(&reply) {
+            self.reply_later(client, future::ready(reply));
+        } else {
+            self.reply(client, &reply, true);
+        }
         Ok(())
+    }
+
+    fn reply_later(&self, client: ClientId, reply: impl Future<Output = Reply> + Send + 'static) {
+        let outbox = self.links.get(&client.link).map(Outbox::downgrade);
+        self.back_office.spawn(async move {
+            let reply = packed(client, &reply.await, true);
+            outbox.and_then(|outbox| outbox.upgrade()).map(|outbox| outbox.send(reply));
+        });
     }
 
     fn reply(&self, client: ClientId, reply: &Reply, last: bool) {
@@ -319,6 +333,18 @@ impl Driver {
     fn send(&self, link: LinkId, message: ToNode) {
         self.links.get(&link).map(|outbox| outbox.send(message));
     }
+}
+
+/// Whether encoding it takes longer than handing it to another thread.
+fn is_long(reply: &Reply) -> bool {
+    let rows = match reply {
+        Reply::Jobs(page) => page.items.len(),
+        Reply::Steps(page) => page.items.len(),
+        Reply::Priorities(page) => page.items.len(),
+        Reply::Cluster(cluster) => cluster.nodes.len(),
+        _ => 0,
+    };
+    rows > 100
 }
 
 fn turn_away(outbox: &Outbox, why: &str) {

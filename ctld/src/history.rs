@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rota_common::id::JobId;
-use rota_common::job::{Job, JobFilter, JobState};
+use rota_common::job::{Job, JobFilter, JobState, Sharer};
 use rota_common::value::Timestamp;
 use rota_common::wire::request::{HistoryQuery, JobSteps, Page, RefusalKind, Reply};
 
@@ -29,6 +29,7 @@ async fn read(
     let (latest, mut next) = snapshot.jobs(&query.filter, query.since, after).await?;
     let any_state = JobFilter { states: Vec::new(), ..query.filter.clone() };
     let (mut items, mut steps, mut last) = (Vec::new(), 0, after);
+    let mut sharer = Sharer::default();
     for latest in latest {
         if steps > MOST_STEPS {
             next = last;
@@ -40,7 +41,7 @@ async fn read(
         } else {
             Vec::new()
         };
-        for job in earlier
+        for mut job in earlier
             .into_iter()
             .chain([latest])
             .filter(|job| any_state.matches(job) && in_range(job, query))
@@ -51,6 +52,7 @@ async fn read(
                 Vec::new()
             };
             steps += its_steps.len();
+            sharer.share(&mut job);
             items.push(JobSteps { job, steps: its_steps });
         }
     }

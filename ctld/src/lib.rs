@@ -1,5 +1,6 @@
 //! The controller: the store, the links to nodes, and the task that drives the core.
 
+mod back_office;
 mod clock;
 mod driver;
 mod history;

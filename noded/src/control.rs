@@ -64,6 +64,8 @@ pub enum ToSupervisor {
         from: Option<IpAddr>,
     },
     Usage,
+    /// To one that stands by. It comes with a descriptor: another step's locked record.
+    Next,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,6 +73,8 @@ pub enum FromSupervisor {
     Usage(Usage),
     /// The node is at fault, for this reason.
     Drain(String),
-    /// The last message. The step's processes are gone.
+    /// Before `Ended`: it will then wait for `Next`, until the connection is closed.
+    StandsBy,
+    /// The step's last message. Its processes are gone.
     Ended(Outcome),
 }

@@ -63,7 +63,8 @@ pub fn kill(pid: Pid, signal: i32) {
 }
 
 pub enum Reaped {
-    Child(Pid, Exit),
+    /// With what it used, and its own reaped children.
+    Child(Pid, Exit, libc::rusage),
     NoneYet,
     NoChildren,
 }
@@ -71,15 +72,18 @@ pub enum Reaped {
 /// nix's `waitpid` loses a child that a real-time signal killed.
 pub fn reap() -> Reaped {
     let mut status = 0;
-    // SAFETY: `status` outlives the call.
-    match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
-        0 => Reaped::NoneYet,
-        ..0 => Reaped::NoChildren,
-        pid if libc::WIFSIGNALED(status) => {
-            Reaped::Child(Pid::from_raw(pid), Exit::signal(libc::WTERMSIG(status) as u8))
-        }
-        pid => Reaped::Child(Pid::from_raw(pid), Exit::code(libc::WEXITSTATUS(status) as u8)),
-    }
+    // SAFETY: `rusage` holds only numbers, and it and `status` outlive the call.
+    let (pid, usage) = unsafe {
+        let mut usage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+    };
+    let exit = match pid {
+        0 => return Reaped::NoneYet,
+        ..0 => return Reaped::NoChildren,
+        _ if libc::WIFSIGNALED(status) => Exit::signal(libc::WTERMSIG(status) as u8),
+        _ => Exit::code(libc::WEXITSTATUS(status) as u8),
+    };
+    Reaped::Child(Pid::from_raw(pid), exit, usage)
 }
 
 /// As far as the hard limit allows.

@@ -46,6 +46,7 @@ pub fn job(id: u64, change: impl Fn(&mut JobSpec)) -> Job {
         progress: None,
         script: None,
         context: None,
+        submit_line: Default::default(),
         arguments: None,
         run: None,
         end: None,

@@ -13,7 +13,7 @@ use bstr::ByteVec;
 pub use context::{Export, Limits, context};
 use rota_common::Bytes;
 use rota_common::id::JobId;
-use rota_common::job::{Cause, Exit, JobSpec, JobState};
+use rota_common::job::{Cause, Exit, JobState};
 use rota_common::wire::request::{Command, Query, Reply, Request, Submission, Trial};
 pub use summary::summary;
 
@@ -28,12 +28,12 @@ pub struct Ending {
 }
 
 /// Records where and how the job was submitted. A relative or empty `work_dir` starts from here.
-pub fn add_provenance(spec: &mut JobSpec) -> Result<()> {
+pub fn add_provenance(Submission { spec, submit_line, .. }: &mut Submission) -> Result<()> {
     let here = env::current_dir().context("cannot find the current directory")?;
     spec.work_dir = absolute(&here, &spec.work_dir);
     spec.submit_dir = bytes(here);
     spec.submit_host = nix::unistd::gethostname()?.to_string_lossy().into();
-    spec.submit_line = command_line();
+    *submit_line = command_line();
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod pattern;
 mod pbs;
 mod record;
 mod resources;
+mod sharing;
 mod spec;
 mod state;
 
@@ -17,6 +18,7 @@ pub use pattern::{FilePattern, PatternValues};
 pub use pbs::{PbsRequest, pbs_id};
 pub use record::{ArrayMember, ArrayProgress, End, Job, JobView, Owner, Preemption, Run};
 pub use resources::{GresRequest, MemoryRequest, NodeCount, Per, Resources, Sharing};
+pub use sharing::Sharer;
 pub use spec::{
     Context, JobKind, JobSpec, Mail, MailEvent, Payload, ResourceLimit, Streams, Warning,
 };

@@ -10,14 +10,20 @@ use crate::cluster::Preempt;
 use crate::id::{BlobId, JobId, JobRef, RunId};
 use crate::policy::Forecast;
 use crate::value::{Dependency, HostList, Indices, Memory, Span, TimeLimit, Timestamp};
+use crate::wire::listing::Part;
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
     pub attempt: u32,
+    #[serde(default = "Part::blank", skip_serializing_if = "Part::is_blank")]
     pub owner: Arc<Owner>,
+    #[serde(default = "Part::blank", skip_serializing_if = "Part::is_blank")]
     pub spec: Arc<JobSpec>,
+    /// The command line, for `sacct`.
+    pub submit_line: crate::Bytes,
     pub state: JobState,
     pub submitted: Timestamp,
     /// Since when nothing but the queue has kept it from starting.

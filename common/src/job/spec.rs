@@ -8,7 +8,7 @@ use super::{FilePattern, PbsRequest, Resources};
 use crate::value::{Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
-/// The tasks of an array share one of these.
+/// Jobs with equal ones share a copy, so what differs from job to job in a sweep is not here.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobSpec {
@@ -42,8 +42,6 @@ pub struct JobSpec {
     pub streams: Streams,
     pub submit_dir: Bytes,
     pub submit_host: Name,
-    /// The command line, for `sacct`.
-    pub submit_line: Bytes,
     /// The script's path, or the program that `srun` or `salloc` runs.
     pub command: Option<Bytes>,
     pub pbs: Option<Box<PbsRequest>>,

@@ -97,6 +97,8 @@ pub enum Command {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
     pub spec: JobSpec,
+    /// The command line, for `sacct`.
+    pub submit_line: Bytes,
     pub hold: bool,
     pub dependency: Option<Dependency>,
     pub array: Option<ArraySpec>,
@@ -204,8 +206,8 @@ pub enum Reply {
         warnings: Vec<String>,
     },
     Controlled(Page<Refusal>),
-    Jobs(Page<JobView>),
-    Steps(Page<JobSteps>),
+    Jobs(#[serde(with = "super::listing")] Page<JobView>),
+    Steps(#[serde(with = "super::listing")] Page<JobSteps>),
     Script(Bytes),
     Cluster(Box<ClusterView>),
     Config(Box<Config>),

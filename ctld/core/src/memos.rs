@@ -1,7 +1,8 @@
 //! What each recent request did, so that a retry after a lost reply does nothing twice.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use rota_common::id::{JobId, StepKey, Token};
 use rota_common::value::{Span, Timestamp};
 use rota_common::wire::frame::Packed;

@@ -1,7 +1,8 @@
 //! Things to do at a given time. Setting a timer again moves it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use rota_common::Name;
 use rota_common::id::{JobId, StepKey};
 use rota_common::value::Timestamp;

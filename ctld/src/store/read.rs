@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use rota_common::Bytes;
 use rota_common::id::{BlobId, JobId, JobRef, RunId, StepKey};
-use rota_common::job::{Job, JobFilter};
+use rota_common::job::{Job, JobFilter, Sharer};
 use rota_common::step::Step;
 use rota_common::text::join;
 use rota_common::value::Timestamp;
@@ -51,6 +51,22 @@ async fn last_job(db: &mut SqliteConnection) -> Result<i64> {
         .await?)
 }
 
+/// In slices, so that the records of a long queue are never all in memory at their full size.
+async fn live_jobs(db: &mut SqliteConnection) -> Result<Vec<Job>> {
+    const SLICE: &str =
+        "SELECT record FROM jobs INDEXED BY live_jobs WHERE live AND id > ? ORDER BY id LIMIT 1000";
+    let (mut jobs, mut sharer) = (Vec::<Job>::new(), Sharer::default());
+    loop {
+        let after = jobs.last().map_or(0, |job| job.id.0 as i64);
+        let mut slice = records(db, query_scalar(SLICE).bind(after)).await?;
+        if slice.is_empty() {
+            return Ok(jobs);
+        }
+        slice.iter_mut().for_each(|job| sharer.share(job));
+        jobs.append(&mut slice);
+    }
+}
+
 impl Store {
     pub async fn load(&mut self) -> Result<Saved> {
         let db = &mut self.writer;
@@ -63,8 +79,7 @@ impl Store {
                     .pop()
                     .context("it has no id")?,
                 last_job: JobId(last_job(db).await? as u64),
-                jobs: records(db, query_scalar("SELECT record FROM jobs WHERE live ORDER BY id"))
-                    .await?,
+                jobs: live_jobs(db).await?,
                 steps: records(db, query_scalar(live_steps)).await?,
                 nodes: records(db, query_scalar("SELECT record FROM nodes ORDER BY name")).await?,
                 partitions: records(

@@ -5,7 +5,7 @@ use rota_common::job::Job;
 use rota_common::wire::frame::encode;
 use rota_core::Changes;
 use sqlx::query_builder::Separated;
-use sqlx::{Connection, QueryBuilder, Sqlite, SqliteConnection};
+use sqlx::{QueryBuilder, Sqlite, SqliteConnection};
 
 use super::{Store, step_number};
 
@@ -14,30 +14,38 @@ const INSERT_JOBS: &str =
 /// The columns that indexes depend on are left alone, so SQLite does not rewrite those.
 const OR_UPDATE_JOBS: &str = " ON CONFLICT DO UPDATE SET name = excluded.name, state = excluded.state, record = excluded.record";
 const OR_RETIRE_JOBS: &str = " ON CONFLICT DO UPDATE SET live = 0, state = excluded.state, ended = excluded.ended, record = excluded.record";
+/// A larger commit comes in too many shapes for each to stay prepared as a whole.
+const FEW_ROWS: usize = 8;
 
 impl Store {
-    /// When this returns, the changes are on disk.
+    /// When this returns, the changes are on disk. After an error, [`Store::revive`] rolls back.
     pub async fn commit(&mut self, changes: &Changes) -> Result<()> {
         let written = async {
-            let mut transaction = self.writer.begin().await?;
-            write_jobs(&mut transaction, changes).await?;
-            write_rest(&mut transaction, changes).await?;
-            transaction.commit().await
+            let rows = changes.jobs.len()
+                + changes.retired.len()
+                + changes.steps.len()
+                + changes.memos.len();
+            let mut writing = Writing::new(&mut self.writer, rows <= FEW_ROWS);
+            writing.statement("BEGIN", |_| {}).await?;
+            write_jobs(&mut writing, changes).await?;
+            write_rest(&mut writing, changes).await?;
+            writing.statement("COMMIT", |_| {}).await?;
+            writing.send().await
         };
         written.await.with_context(|| format!("cannot write to {}", self.path.display()))
     }
 }
 
-async fn write_jobs(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Result<()> {
-    insert(db, INSERT_JOBS, OR_UPDATE_JOBS, &changes.jobs, |row, job| bind_job(row, job, true))
+async fn write_jobs(db: &mut Writing<'_>, changes: &Changes) -> sqlx::Result<()> {
+    db.insert(INSERT_JOBS, OR_UPDATE_JOBS, &changes.jobs, |row, job| bind_job(row, job, true))
         .await?;
-    insert(db, INSERT_JOBS, OR_RETIRE_JOBS, &changes.retired, |row, job| bind_job(row, job, false))
+    db.insert(INSERT_JOBS, OR_RETIRE_JOBS, &changes.retired, |row, job| bind_job(row, job, false))
         .await?;
-    insert(db, "INSERT INTO earlier_attempts ", "", &changes.superseded, |mut row, job| {
+    db.insert("INSERT INTO earlier_attempts ", "", &changes.superseded, |mut row, job| {
         row.push_bind(job.id.0 as i64).push_bind(job.attempt).push_bind(encode(job));
     })
     .await?;
-    insert(db, "REPLACE INTO steps ", "", &changes.steps, |mut row, step| {
+    db.insert("REPLACE INTO steps ", "", &changes.steps, |mut row, step| {
         row.push_bind(step.key.run.job.0 as i64)
             .push_bind(step.key.run.attempt)
             .push_bind(step_number(step.key.step));
@@ -57,33 +65,28 @@ fn bind_job(mut row: Row<'_>, job: &Job, live: bool) {
     row.push_bind(job.script.map(|script| script.to_bytes().to_vec())).push_bind(encode(job));
 }
 
-async fn write_rest(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Result<()> {
+async fn write_rest(db: &mut Writing<'_>, changes: &Changes) -> sqlx::Result<()> {
     let stored: Vec<_> =
         changes.blobs.iter().filter_map(|(id, content)| Some((id, content.as_ref()?))).collect();
-    insert(db, "INSERT OR IGNORE INTO blobs ", "", &stored, |mut row, (id, content)| {
+    db.insert("INSERT OR IGNORE INTO blobs ", "", &stored, |mut row, (id, content)| {
         row.push_bind(&id.to_bytes()[..]).push_bind(content.as_slice());
     })
     .await?;
     for (id, _) in changes.blobs.iter().filter(|(_, content)| content.is_none()) {
-        sqlx::query("DELETE FROM blobs WHERE id = ?")
-            .bind(&id.to_bytes()[..])
-            .execute(&mut *db)
+        db.statement("DELETE FROM blobs WHERE id = ", |sql| _ = sql.push_bind(&id.to_bytes()[..]))
             .await?;
     }
-    insert(db, "INSERT INTO memos ", "", &changes.memos, |mut row, memo| {
+    db.insert("INSERT INTO memos ", "", &changes.memos, |mut row, memo| {
         row.push_bind(memo.number as i64).push_bind(encode(memo));
     })
     .await?;
     if let Some(oldest) = changes.oldest_memo {
-        sqlx::query("DELETE FROM memos WHERE number < ?")
-            .bind(oldest as i64)
-            .execute(&mut *db)
+        db.statement("DELETE FROM memos WHERE number < ", |sql| _ = sql.push_bind(oldest as i64))
             .await?;
     }
     if let Some(partitions) = &changes.partitions {
-        sqlx::query("DELETE FROM partitions").execute(&mut *db).await?;
-        insert(
-            db,
+        db.statement("DELETE FROM partitions", |_| {}).await?;
+        db.insert(
             "INSERT INTO partitions (name, record) ",
             "",
             partitions,
@@ -99,11 +102,11 @@ async fn write_rest(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Resul
         ("usage", changes.usage.as_ref().map(encode)),
     ];
     let policy: Vec<_> = policy.into_iter().filter(|(_, record)| record.is_some()).collect();
-    insert(db, "REPLACE INTO policy ", "", &policy, |mut row, (name, record)| {
+    db.insert("REPLACE INTO policy ", "", &policy, |mut row, (name, record)| {
         row.push_bind(name).push_bind(record);
     })
     .await?;
-    insert(db, "REPLACE INTO nodes ", "", &changes.nodes, |mut row, node| {
+    db.insert("REPLACE INTO nodes ", "", &changes.nodes, |mut row, node| {
         row.push_bind(node.name.as_str()).push_bind(encode(node));
     })
     .await
@@ -111,24 +114,53 @@ async fn write_rest(db: &mut SqliteConnection, changes: &Changes) -> sqlx::Resul
 
 type Row<'a> = Separated<'a, Sqlite, &'static str>;
 
-/// Each statement crosses to sqlx's thread and back, so it carries many rows. Their number is a
-/// power of two, which keeps the statements few enough to stay prepared.
-async fn insert<T>(
-    db: &mut SqliteConnection,
-    head: &str,
-    tail: &str,
-    mut rows: &[T],
-    bind: impl Fn(Row<'_>, &T),
-) -> sqlx::Result<()> {
-    while !rows.is_empty() {
-        let chunk;
-        (chunk, rows) = rows.split_at(1 << rows.len().min(64).ilog2());
-        QueryBuilder::new(head)
-            .push_values(chunk, &bind)
-            .push(tail)
-            .build()
-            .execute(&mut *db)
-            .await?;
+/// Whatever is sent crosses to sqlx's thread and back, which takes longer than a small statement
+/// does. So a small commit is sent in one piece, and a large one has many rows in each statement.
+struct Writing<'db> {
+    db: &'db mut SqliteConnection,
+    unsent: QueryBuilder<Sqlite>,
+    in_one_piece: bool,
+}
+
+impl<'db> Writing<'db> {
+    fn new(db: &'db mut SqliteConnection, in_one_piece: bool) -> Self {
+        Self { db, unsent: QueryBuilder::default(), in_one_piece }
     }
-    Ok(())
+
+    async fn statement(
+        &mut self,
+        head: &str,
+        rest: impl FnOnce(&mut QueryBuilder<Sqlite>),
+    ) -> sqlx::Result<()> {
+        /// Of a piece's text, for a commit that is large in some rarer kind of record.
+        const LONGEST: usize = 2000;
+        rest(self.unsent.push(head));
+        self.unsent.push(";");
+        let has_room = self.in_one_piece && self.unsent.sql().as_str().len() < LONGEST;
+        if has_room { Ok(()) } else { self.send().await }
+    }
+
+    /// The number of rows in a statement is a power of two, which keeps the statements few.
+    async fn insert<T>(
+        &mut self,
+        head: &str,
+        tail: &str,
+        mut rows: &[T],
+        bind: impl Fn(Row<'_>, &T),
+    ) -> sqlx::Result<()> {
+        while !rows.is_empty() {
+            let chunk;
+            (chunk, rows) = rows.split_at(1 << rows.len().min(64).ilog2());
+            self.statement(head, |sql| _ = sql.push_values(chunk, &bind).push(tail)).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self) -> sqlx::Result<()> {
+        let mut piece = std::mem::take(&mut self.unsent);
+        if !piece.sql().as_str().is_empty() {
+            piece.build().execute(&mut *self.db).await?;
+        }
+        Ok(())
+    }
 }

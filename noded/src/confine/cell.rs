@@ -193,10 +193,20 @@ impl Cell {
         })
     }
 
+    /// Adds what a reaped child used.
+    pub fn count(&mut self, usage: &libc::rusage) {
+        self.meter.count(usage);
+    }
+
+    /// Whether every process that was started here has been reaped.
+    pub fn is_empty(&self) -> bool {
+        !processes::has_children()
+    }
+
     /// What the step had used at the latest [`check`](Self::check), and its CPU time until now.
     /// The final figures need every child to have been reaped.
     pub fn usage(&mut self) -> Usage {
-        let live = if processes::has_children() { self.processes() } else { Vec::new() };
+        let live = if self.is_empty() { Vec::new() } else { self.processes() };
         self.meter.usage(&self.plan, &self.name, &live)
     }
 

@@ -7,8 +7,7 @@
 //! - the largest peak of any one process, which misses processes that peak together;
 //! - the cgroup's peak less all the cache that it can have held, which is low after much I/O.
 
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use nix::sys::time::{TimeVal, TimeValLike};
 use nix::unistd::Pid;
 use rota_common::step::Usage;
 use rota_common::value::Span;
@@ -18,8 +17,8 @@ use super::plan::{CpuTime, Plan};
 use super::processes;
 use crate::hardware::figure;
 
-/// Milliseconds in a clock tick of `/proc`, on every Linux port in use.
-const TICK: u64 = 10;
+/// Microseconds in a clock tick of `/proc`, on every Linux port in use.
+const TICK: u64 = 10_000;
 
 /// The highest of each figure so far, in bytes.
 #[derive(Default)]
@@ -31,11 +30,14 @@ pub struct Meter {
     pub oom_kills: u32,
     /// What the job had waited before this step began.
     throttled_before: Span,
+    /// Not the kernel's own sum for the supervisor, which has its earlier steps in it.
+    reaped: Totals,
 }
 
 /// The sum of what the kernel counts for each process.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Totals {
+    /// In microseconds, as is `system`.
     user: u64,
     system: u64,
     largest_process: u64,
@@ -66,12 +68,21 @@ impl Meter {
         self.oom_kills = self.oom_kills.max(now.oom_kills);
     }
 
+    pub fn count(&mut self, child: &libc::rusage) {
+        let totals = &mut self.reaped;
+        totals.user += TimeVal::from(child.ru_utime).num_microseconds() as u64;
+        totals.system += TimeVal::from(child.ru_stime).num_microseconds() as u64;
+        totals.largest_process = totals.largest_process.max((child.ru_maxrss as u64) << 10);
+        totals.io += (child.ru_inblock + child.ru_oublock) as u64 * 512;
+    }
+
     pub fn usage(&self, plan: &Plan, name: &str, live: &[Pid]) -> Usage {
-        let totals = Totals::of(live);
+        let totals = self.reaped.with(live);
         let tree = plan.tree.as_ref();
         let peak = self.peak(&totals, tree.and_then(|tree| tree.memory_peak(name)));
         let counted = tree.and_then(|tree| tree.cpu_time(name));
-        let (user_cpu, system_cpu) = counted.unwrap_or((Span(totals.user), Span(totals.system)));
+        let (user_cpu, system_cpu) =
+            counted.unwrap_or((Span(totals.user / 1000), Span(totals.system / 1000)));
         Usage {
             user_cpu,
             system_cpu,
@@ -102,17 +113,9 @@ fn throttled(plan: &Plan, name: &str) -> Span {
 }
 
 impl Totals {
-    /// Of the children that were reaped, and of `live` with theirs.
-    fn of(live: &[Pid]) -> Self {
-        let mut totals = getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
-            |_| Self::default(),
-            |reaped| Self {
-                user: reaped.user_time().num_milliseconds() as u64,
-                system: reaped.system_time().num_milliseconds() as u64,
-                largest_process: (reaped.max_rss() as u64) << 10,
-                io: (reaped.block_reads() + reaped.block_writes()) as u64 * 512,
-            },
-        );
+    /// Adds processes that still run, and the children that those have reaped.
+    fn with(self, live: &[Pid]) -> Self {
+        let mut totals = self;
         for &pid in live {
             let stat = processes::read(pid, "stat");
             let mut times = processes::stat_fields(&stat).skip(11).map(str::parse::<u64>);

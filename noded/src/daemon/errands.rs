@@ -1,10 +1,12 @@
 //! The daemon's end of its connection to a supervisor.
 
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 
 use rota_common::job::Cause;
@@ -36,8 +38,16 @@ pub struct Supervisor {
 }
 
 pub type Errands = mpsc::UnboundedReceiver<Errand>;
-/// Those who wait for the usage, in the order of asking.
-type Askers = std::cell::RefCell<VecDeque<oneshot::Sender<Usage>>>;
+
+/// What the two directions of a connection share.
+#[derive(Default)]
+struct Talk {
+    /// Those who wait for the usage, in the order of asking.
+    askers: RefCell<VecDeque<oneshot::Sender<Usage>>>,
+    stands_by: Cell<bool>,
+    /// Part of a message may have been written.
+    is_midway: Cell<bool>,
+}
 
 impl Supervisor {
     pub fn new() -> (Self, Errands, watch::Receiver<Option<Cause>>) {
@@ -64,29 +74,43 @@ impl Supervisor {
 }
 
 impl Node {
-    /// None if the connection ended before the step did.
+    /// None if the connection ended before the step did. `uid` is that of the step's owner, if this
+    /// daemon started its supervisor: one of an earlier release is not given another step.
     pub async fn converse(
         self: &Rc<Self>,
         mut connection: UnixStream,
+        uid: Option<u32>,
         errands: &mut Errands,
     ) -> Option<Outcome> {
         let (input, output) = connection.split();
-        let askers = Askers::default();
-        tokio::select! {
+        let talk = Talk::default();
+        let outcome = tokio::select! {
             biased;
-            outcome = self.listen(input, &askers) => outcome,
-            never = speak(output, errands, &askers) => match never {},
+            outcome = self.listen(input, &talk) => outcome,
+            never = speak(output, errands, &talk) => match never {},
+        }?;
+        if let Some(uid) = uid.filter(|_| talk.stands_by.get() && !talk.is_midway.get()) {
+            self.standby.add(uid, connection);
         }
+        Some(outcome)
     }
 
-    async fn listen(self: &Rc<Self>, input: ReadHalf<'_>, askers: &Askers) -> Option<Outcome> {
+    /// Gives a step to a supervisor that stands by, if there is one.
+    pub async fn reassign(&self, uid: u32, record: &File) -> Option<UnixStream> {
+        let mut connection = self.standby.take(uid)?;
+        let sent = send(&mut connection.split().1, &ToSupervisor::Next, Some(record.as_fd())).await;
+        sent.is_ok().then_some(connection)
+    }
+
+    async fn listen(self: &Rc<Self>, input: ReadHalf<'_>, talk: &Talk) -> Option<Outcome> {
         let mut input = BufReader::with_capacity(512, input);
         loop {
             match link::read(&mut input).await {
                 Ok(FromSupervisor::Ended(outcome)) => return Some(outcome),
+                Ok(FromSupervisor::StandsBy) => talk.stands_by.set(true),
                 Ok(FromSupervisor::Drain(reason)) => self.update(|ledger| ledger.drain(reason)),
                 Ok(FromSupervisor::Usage(usage)) => {
-                    let _ = askers.borrow_mut().pop_front().map(|asker| asker.send(usage));
+                    let _ = talk.askers.borrow_mut().pop_front().map(|asker| asker.send(usage));
                 }
                 Err(error) if error.kind() == ErrorKind::InvalidData => {}
                 Err(_) => return None,
@@ -96,19 +120,21 @@ impl Node {
 }
 
 /// After a failed write it takes no more errands, and leaves the verdict to the reading side.
-async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, askers: &Askers) -> Infallible {
+async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, talk: &Talk) -> Infallible {
     while let Some(errand) = errands.recv().await {
         let (message, connection) = match errand {
             Errand::Order(order) => (ToSupervisor::Order(order), None),
             Errand::Attach(connection, from) => (ToSupervisor::Attach { from }, Some(connection)),
             Errand::Usage(asker) => {
-                askers.borrow_mut().push_back(asker);
+                talk.askers.borrow_mut().push_back(asker);
                 (ToSupervisor::Usage, None)
             }
         };
-        if send(&mut output, &message, connection).await.is_err() {
+        talk.is_midway.set(true);
+        if send(&mut output, &message, connection.as_ref().map(AsFd::as_fd)).await.is_err() {
             break;
         }
+        talk.is_midway.set(false);
     }
     std::future::pending().await
 }
@@ -116,11 +142,11 @@ async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, askers: &Askers
 async fn send(
     output: &mut WriteHalf<'_>,
     message: &ToSupervisor,
-    connection: Option<OwnedFd>,
+    descriptor: Option<BorrowedFd<'_>>,
 ) -> io::Result<()> {
     let mut bytes = Vec::new();
     frame::append(&mut bytes, message)?;
-    let (socket, fd) = (output.as_ref(), connection.as_ref().map(AsRawFd::as_raw_fd));
+    let (socket, fd) = (output.as_ref(), descriptor.as_ref().map(AsRawFd::as_raw_fd));
     let start = || sys::send_with(socket.as_fd(), &bytes, fd.as_slice());
     let sent = socket.async_io(Interest::WRITABLE, start).await?;
     output.write_all(&bytes[sent..]).await

@@ -10,6 +10,7 @@ mod local;
 mod node;
 mod peer;
 mod requests;
+mod standby;
 mod steps;
 mod turnstile;
 mod uplink;

@@ -22,6 +22,7 @@ use tracing::warn;
 use super::errands::Supervisor;
 use super::fitness::Fitness;
 use super::health::Health;
+use super::standby::Standby;
 use super::uplink::Uplink;
 use super::{hooks, host};
 use crate::accounts::Accounts;
@@ -44,6 +45,7 @@ pub struct Node {
     pub changed: Notify,
     pub confiner: RefCell<Confiner>,
     pub supervisors: RefCell<HashMap<StepKey, Supervisor>>,
+    pub standby: Standby,
     pub health: Health,
     pub fitness: Fitness,
     spawner: RefCell<Option<Rc<Spawner>>>,
@@ -84,6 +86,7 @@ impl Node {
             changed: Notify::new(),
             confiner: confiner.into(),
             supervisors: RefCell::default(),
+            standby: Standby::default(),
             health: Health::default(),
             spawner: RefCell::default(),
             identity: identity.into(),

@@ -59,7 +59,7 @@ impl Node {
         mut stopped: watch::Receiver<Option<Cause>>,
         errands: &mut Errands,
     ) -> Result<Outcome> {
-        let key = launch.key();
+        let (key, uid) = (launch.key(), launch.job.owner.uid);
         let login = tokio::select! {
             biased;
             Ok(cause) = stopped.wait_for(Option::is_some) => {
@@ -74,8 +74,14 @@ impl Node {
         };
         let failures = self.fitness.failures();
         let record = self.spool.add_step(&self.assign(launch, login)?);
-        let connection = self.spawn(record.context("cannot write to the spool")?).await?;
-        let outcome = self.follow(key, Some(connection), errands).await?;
+        let record = record.context("cannot write to the spool")?;
+        let connection = match self.reassign(uid, &record).await {
+            Some(connection) => connection,
+            None => self.spawn(&record).await?,
+        };
+        // Its lock is now the supervisor's alone.
+        drop(record);
+        let outcome = self.follow(key, Some((connection, uid)), errands).await?;
         // A step that was told to stop has the cause that it was told.
         if stopped.borrow().is_none() {
             self.judge(failures, &outcome.cause);
@@ -119,13 +125,14 @@ impl Node {
     async fn follow(
         self: &Rc<Self>,
         key: StepKey,
-        mut connection: Option<UnixStream>,
+        started: Option<(UnixStream, u32)>,
         errands: &mut Errands,
     ) -> Result<Outcome> {
+        let (mut connection, uid) = started.unzip();
         let (mut spawns, mut pause) = (1, Duration::from_millis(1));
         loop {
             if let Some(connection) = connection.take().or_else(|| self.call_back(key))
-                && let Some(outcome) = self.converse(connection, errands).await
+                && let Some(outcome) = self.converse(connection, uid, errands).await
             {
                 return Ok(outcome);
             }
@@ -133,7 +140,7 @@ impl Node {
                 Ok(Some(Progress::Ended(outcome))) => return Ok(outcome),
                 Ok(Some(Progress::NotBegun)) if spawns < MOST_SPAWNS => {
                     spawns += 1;
-                    connection = Some(self.spawn(self.spool.reopen(key)?).await?);
+                    connection = Some(self.spawn(&self.spool.reopen(key)?).await?);
                 }
                 Ok(Some(Progress::NotBegun)) => bail!("its supervisor could not be started"),
                 Ok(Some(Progress::Exited(outcome))) => return Ok(self.sweep(key, outcome).await),
@@ -167,7 +174,7 @@ impl Node {
         })
     }
 
-    async fn spawn(&self, record: File) -> io::Result<UnixStream> {
+    async fn spawn(&self, record: &File) -> io::Result<UnixStream> {
         let (near, far) = std::os::unix::net::UnixStream::pair()?;
         let spawner = self.spawner(None)?;
         if spawner.spawn(record.as_fd(), far.as_fd()).await.is_err() {

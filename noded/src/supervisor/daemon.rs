@@ -1,8 +1,8 @@
 //! The supervisor's connection to the node daemon, which may come and go.
 
 use std::collections::VecDeque;
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use crate::folder::Folder;
 use crate::spool::Paths;
 use crate::sys;
 
+#[derive(Default)]
 pub struct DaemonLink {
     connection: Option<UnixStream>,
     /// Made only once a daemon has gone, which spares most steps a file.
@@ -26,15 +27,26 @@ pub struct DaemonLink {
 }
 
 impl DaemonLink {
-    pub fn new(connection: UnixStream, spool: &Paths, key: StepKey) -> Self {
-        Self {
-            connection: Some(connection),
-            listener: None,
-            folder: spool.steps(),
-            socket_name: Paths::socket_name(key),
-            inbox: Vec::new(),
-            descriptors: VecDeque::new(),
+    pub fn new(connection: UnixStream) -> Self {
+        Self { connection: Some(connection), ..Self::default() }
+    }
+
+    /// Says where to wait, should the daemon go away during this step.
+    pub fn serve(&mut self, spool: &Paths, key: StepKey) {
+        (self.folder, self.socket_name) = (spool.steps(), Paths::socket_name(key));
+    }
+
+    /// Blocks for the record of another step, and passes over what was meant for the last.
+    pub fn next_record(&mut self) -> Option<File> {
+        while self.connection.is_some() {
+            match self.receive() {
+                Some(ToSupervisor::Next) => return self.take_descriptor().map(File::from),
+                Some(ToSupervisor::Attach { .. }) => drop(self.take_descriptor()),
+                Some(_) => {}
+                None => self.fill(),
+            }
         }
+        None
     }
 
     /// What to wait on. None if it cannot listen yet, as on a full disk.
@@ -87,8 +99,15 @@ impl DaemonLink {
 
     /// A daemon that is away finds the outcome in the spool.
     pub fn send(&mut self, message: &FromSupervisor) {
-        if let Some(connection) = &mut self.connection {
-            let _ = frame::write(connection, message);
+        self.send_all([message]);
+    }
+
+    /// In one write, which wakes the daemon once.
+    pub fn send_all<'m>(&mut self, messages: impl IntoIterator<Item = &'m FromSupervisor>) {
+        let mut bytes = Vec::new();
+        let framed = messages.into_iter().try_for_each(|it| frame::append(&mut bytes, it));
+        if let (Ok(()), Some(connection)) = (framed, &mut self.connection) {
+            let _ = connection.write_all(&bytes);
         }
     }
 

@@ -170,7 +170,7 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn finish(mut self) {
+    pub(super) fn finish(mut self) -> Option<DaemonLink> {
         let (key, spool) = (self.assignment.launch.key(), &self.assignment.spool);
         self.outcome.usage = self.cell.usage();
         if key.step == StepId::Batch {
@@ -179,8 +179,12 @@ impl Supervisor {
         if self.assignment.launch.job.is_pbs_shell(key.step) {
             let _ = fs::remove_file(spool.node_file(key.run));
         }
-        report(&mut self.record, &mut self.daemon, &spool.step(key), self.outcome);
+        // After anything unusual, a new process is the surest way to start clean.
+        let is_fit = self.outcome.cause == Cause::Exited && self.cell.is_empty();
+        let stands_by =
+            report(&mut self.record, &mut self.daemon, &spool.step(key), self.outcome, is_fit);
         self.cell.remove();
+        stands_by.then_some(self.daemon)
     }
 
     fn tasks_ended(&mut self) {
@@ -268,15 +272,24 @@ impl Supervisor {
 }
 
 /// On a full disk it holds on to the outcome until it is written, or the controller has it.
-pub fn report(record: &mut Record, daemon: &mut DaemonLink, path: &Path, outcome: Outcome) {
+/// Says whether it has offered to stand by.
+pub fn report(
+    record: &mut Record,
+    daemon: &mut DaemonLink,
+    path: &Path,
+    outcome: Outcome,
+    is_fit: bool,
+) -> bool {
     let entry = Progress::Ended(outcome.clone());
     daemon.stop_listening();
     let mut is_written = record.append(&entry).is_ok();
-    daemon.send(&FromSupervisor::Ended(outcome));
+    let offer = (is_fit && is_written).then_some(FromSupervisor::StandsBy);
+    daemon.send_all(offer.iter().chain([&FromSupervisor::Ended(outcome)]));
     while !is_written && path.exists() {
         std::thread::sleep(Duration::from_secs(1));
         is_written = record.append(&entry).is_ok();
     }
+    offer.is_some()
 }
 
 /// Tools look for the words between the stars, which are Slurm's.

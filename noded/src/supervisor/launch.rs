@@ -157,7 +157,8 @@ impl Supervisor {
     pub(super) fn reap(&mut self) {
         loop {
             match sys::reap() {
-                Reaped::Child(pid, exit) => {
+                Reaped::Child(pid, exit, usage) => {
+                    self.cell.count(&usage);
                     // What it had to say explains its exit.
                     self.hear_complaints();
                     self.hear_ranks();

@@ -102,9 +102,23 @@ struct Supervisor {
 
 /// Runs in a child of the spawner, with the step's locked record and a connection to the daemon.
 pub fn run(record: File, connection: UnixStream) -> u8 {
-    let Ok((mut record, assignment, _)) = Record::open(record) else { return 1 };
+    let _ = (setsid(), prctl::set_name(c"rota-step"));
+    sys::reset_signal(libc::SIGCHLD);
+    let (mut daemon, mut next) = (DaemonLink::new(connection), Some(record));
+    while let Some(idle) = next.and_then(|record| supervise(record, daemon)) {
+        daemon = idle;
+        // With no step to stop, SIGTERM ends this process.
+        let _ = SigSet::from(Signal::SIGTERM).thread_unblock();
+        next = daemon.next_record();
+    }
+    0
+}
+
+/// Sees one step through. Gives the link back if this process is fit for another.
+fn supervise(record: File, mut daemon: DaemonLink) -> Option<DaemonLink> {
+    let (mut record, assignment, _) = Record::open(record).ok()?;
     let (key, spool) = (assignment.launch.key(), assignment.spool.clone());
-    let mut daemon = DaemonLink::new(connection, &spool, key);
+    daemon.serve(&spool, key);
     match set_up(&mut record, &assignment) {
         Ok(parts) => Supervisor::new(assignment, record, daemon, parts).run(),
         Err(error) => {
@@ -112,10 +126,10 @@ pub fn run(record: File, connection: UnixStream) -> u8 {
             daemon.send(&FromSupervisor::Drain(error.clone()));
             let cause = Cause::NodeFailed { node: assignment.launch.share.node.clone(), error };
             let outcome = Outcome { cause, exit: Exit::code(1), ..Outcome::default() };
-            ending::report(&mut record, &mut daemon, &spool.step(key), outcome);
+            ending::report(&mut record, &mut daemon, &spool.step(key), outcome, false);
+            None
         }
     }
-    0
 }
 
 fn set_up(
@@ -123,11 +137,9 @@ fn set_up(
     assignment: &Assignment,
 ) -> io::Result<(Cell, SignalFd, Complaints)> {
     record.append(&Progress::Begun)?;
-    setsid()?;
-    prctl::set_name(c"rota-step")?;
+
     let watched = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
     watched.thread_block()?;
-    sys::reset_signal(libc::SIGCHLD);
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     Ok((Cell::create(assignment.plan.clone())?, signals, Complaints::new()?))
 }
@@ -165,9 +177,12 @@ impl Supervisor {
         }
     }
 
-    fn run(mut self) {
+    fn run(mut self) -> Option<DaemonLink> {
         self.write_node_file();
         self.take_script();
+        self.begin_if_ready();
+        // Some may have been read along with `Next`.
+        self.take_messages();
         loop {
             self.advance();
             if let Some(relay) = &mut self.relay {
@@ -228,6 +243,10 @@ impl Supervisor {
 
     fn hear_daemon(&mut self) {
         self.daemon.fill();
+        self.take_messages();
+    }
+
+    fn take_messages(&mut self) {
         while let Some(message) = self.daemon.receive() {
             match message {
                 ToSupervisor::Order(order) => self.obey(order),
@@ -239,6 +258,7 @@ impl Supervisor {
                         relay.attach(connection);
                     }
                 }
+                ToSupervisor::Next => drop(self.daemon.take_descriptor()),
                 ToSupervisor::Usage => {
                     self.check_memory();
                     self.daemon.send(&FromSupervisor::Usage(self.cell.usage()));

@@ -89,7 +89,8 @@ fn submission(
     if spec.work_dir.is_empty() && !request.resources.starts_here {
         spec.work_dir = account.home.clone();
     }
-    submit::add_provenance(spec)?;
+    submit::add_provenance(&mut submission)?;
+    let spec = &mut submission.spec;
     let here: &Path = spec.submit_dir.to_path()?;
     spec.command = source.path.as_ref().map(|path| submit::absolute(here, path));
     if !request.interactive {

@@ -226,7 +226,7 @@ fn add_origin(record: &mut Record, job: &Job) {
     ];
     record.add("Variable_List", Value::from_iter(variables));
     record.add("jobdir", spec.work_dir.to_string());
-    let arguments = spec.submit_line.split_once_str(" ").map(|(_, rest)| rest.to_str_lossy());
+    let arguments = job.submit_line.split_once_str(" ").map(|(_, rest)| rest.to_str_lossy());
     record.add("Submit_arguments", arguments);
 }
 

@@ -223,7 +223,7 @@ impl Options {
         }
         // Asking for none means something only to a step.
         Arc::make_mut(&mut spec.resources).gres.retain(|request| request.gres.count > 0);
-        submit::add_provenance(spec)?;
+        submit::add_provenance(&mut submission)?;
         Ok(submission)
     }
 

@@ -16,7 +16,7 @@ use crate::{Core, Outcome};
 
 const LONGEST_LABEL: usize = 1024;
 const LONGEST_PATH: usize = 4096;
-const LONGEST_SUBMIT_LINE: usize = 64 << 10;
+pub(super) const LONGEST_SUBMIT_LINE: usize = 64 << 10;
 /// Of tasks, and of anything else that is counted. Far above any machine, and far below an overflow.
 const LARGEST_COUNT: u32 = 1 << 24;
 const MOST_LIST_ITEMS: usize = 64;
@@ -170,8 +170,7 @@ impl Core {
     }
 }
 
-pub(super) fn check_sizes(spec: &mut JobSpec) -> Outcome {
-    spec.submit_line.truncate(LONGEST_SUBMIT_LINE);
+pub(super) fn check_sizes(spec: &JobSpec) -> Outcome {
     let label = |text: &Option<Name>| text.as_ref().map_or(0, |text| text.len());
     let file =
         |pattern: &Option<FilePattern>| pattern.as_ref().map_or(0, |pattern| pattern.0.len());

@@ -130,6 +130,7 @@ impl Core {
             self.change_progress(id, |progress, tasks| progress.started -= tasks);
             return self.queue_again(id);
         }
+        self.limit_ended(id);
         self.responsive.learn(&self.jobs[id], self.now);
         self.change_progress(id, |progress, tasks| {
             progress.started += if ran { 0 } else { tasks };

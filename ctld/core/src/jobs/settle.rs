@@ -9,6 +9,9 @@ use crate::Core;
 use crate::schedule::expected_end;
 use crate::timers::Timer;
 
+/// A job leaves memory before `min_job_age` is up once so many have ended after it.
+const MOST_ENDED: usize = 50_000;
+
 impl Core {
     pub(super) fn add_job(&mut self, job: Job) {
         let id = job.id;
@@ -140,6 +143,17 @@ impl Core {
             .first()
             .and_then(|share| self.nodes.named(&share.node))
             .is_some_and(|node| node.link.is_none())
+    }
+
+    /// Keeps memory flat however fast jobs end.
+    pub(super) fn limit_ended(&mut self, latest: JobId) {
+        self.jobs.ended.push_back(latest);
+        if self.jobs.ended.len() > MOST_ENDED
+            && let Some(oldest) = self.jobs.ended.pop_front()
+            && self.jobs.get(oldest).is_some_and(|job| job.state.has_ended())
+        {
+            self.timers.set(Timer::Job(oldest), Some(self.now));
+        }
     }
 
     fn retire(&mut self, id: JobId) {

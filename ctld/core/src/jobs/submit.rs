@@ -30,10 +30,7 @@ impl Core {
             job.context = Some(self.store_blob(caller, frame::encode(&context).into()));
             job.arguments = (!arguments.is_empty()).then(|| arguments.into());
         }
-        let shared = self.asks(&job).find_map(|ask| self.queue.shared(&ask));
-        if let Some(shared) = shared {
-            Arc::make_mut(&mut job.spec).resources = shared;
-        }
+
         self.add_job(job);
         self.catch_up_with_arrays(id);
         self.renew_job_lease(id);
@@ -42,7 +39,8 @@ impl Core {
 
     /// The record that a submission would become, with the next id.
     fn draft(&mut self, caller: &Caller, submission: Submission) -> Outcome<(Job, Vec<String>)> {
-        let Submission { mut spec, hold, dependency, array, clusters, .. } = submission;
+        let Submission { mut spec, mut submit_line, hold, dependency, array, clusters, .. } =
+            submission;
         let cluster = &self.config.cluster;
         if !clusters.is_empty() && !clusters.iter().any(|name| name == cluster || name == "all") {
             return Err(RefusalKind::Invalid
@@ -60,11 +58,13 @@ impl Core {
             return Err(RefusalKind::Unavailable.because(why));
         }
         let hold = hold || spec.priority.take_if(|priority| *priority == 0).is_some();
+        submit_line.truncate(super::admit::LONGEST_SUBMIT_LINE);
         let mut job = Job {
             id: self.jobs.peek_id(),
             attempt: 0,
             owner: caller.owner.clone(),
             spec: Arc::new(spec),
+            submit_line,
             state: JobState::Pending,
             submitted: self.now,
             eligible: None,

@@ -1,12 +1,15 @@
 //! The jobs in memory, and the indexes over them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Display;
+use std::hash::BuildHasher;
 use std::ops::{Bound, Index, RangeInclusive};
 
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use rota_common::Name;
 use rota_common::id::{BlobId, JobId, JobRef};
-use rota_common::job::{Job, JobFilter};
+use rota_common::job::{Job, JobFilter, Sharer};
 use rota_common::wire::request::{Page, Refusal, RefusalKind};
 
 use crate::Outcome;
@@ -16,7 +19,9 @@ type Relation = (JobId, Option<u32>, JobId);
 
 #[derive(Default)]
 pub struct Jobs {
-    all: BTreeMap<JobId, Job>,
+    /// Boxed, since a tree that is filled in order leaves half its places empty.
+    all: BTreeMap<JobId, Box<Job>>,
+    sharer: Sharer,
     last_id: JobId,
     unfinished: BTreeSet<JobId>,
     /// How many of those each user has.
@@ -25,14 +30,38 @@ pub struct Jobs {
     members: BTreeSet<Relation>,
     /// Who depends on what. It may name jobs that no longer do.
     dependents: BTreeSet<Relation>,
-    /// Unfinished jobs by user and name, for `singleton`.
-    namesakes: BTreeSet<(u32, Name, JobId)>,
+    /// Unfinished jobs by a hash of their user and name, for `singleton`.
+    namesakes: BTreeSet<(u64, JobId)>,
     /// How many jobs use each script and context.
     blob_users: HashMap<BlobId, u32>,
     /// Jobs whose dependency may have changed.
     reviews: BTreeSet<JobId>,
+    /// The latest to end, oldest first.
+    pub(super) ended: VecDeque<JobId>,
     /// Arrays and those of their records that wait for the throttle.
     pub(super) parked: BTreeSet<(JobId, JobId)>,
+}
+
+/// What of a job the indexes depend on.
+#[derive(Clone, Copy, PartialEq)]
+struct Keys {
+    /// Its user, and the hash for `namesakes`.
+    unfinished: Option<(u32, u64)>,
+    member: Option<(JobId, Option<u32>)>,
+}
+
+impl Keys {
+    fn of(job: &Job) -> Self {
+        let uid = job.owner.uid;
+        Self {
+            unfinished: (!job.state.has_ended()).then(|| (uid, namesake(uid, &job.spec.name))),
+            member: job.array.map(|array| (array.id, array.index)),
+        }
+    }
+}
+
+fn namesake(uid: u32, name: &Name) -> u64 {
+    FixedState::default().hash_one((uid, name))
 }
 
 pub fn no_such_job(named: &impl Display) -> Refusal {
@@ -60,7 +89,7 @@ impl Jobs {
     }
 
     pub fn get(&self, id: JobId) -> Option<&Job> {
-        self.all.get(&id)
+        self.all.get(&id).map(Box::as_ref)
     }
 
     pub fn find(&self, id: JobId) -> Outcome<&Job> {
@@ -72,7 +101,7 @@ impl Jobs {
     }
 
     pub fn unfinished(&self, after: Option<JobId>) -> impl Iterator<Item = &Job> {
-        self.unfinished.range(following(after)).map(|id| &self.all[id])
+        self.unfinished.range(following(after)).map(|id| &self[*id])
     }
 
     pub fn unfinished_of(&self, uid: u32) -> u32 {
@@ -83,19 +112,20 @@ impl Jobs {
         self.blob_users.contains_key(&blob)
     }
 
-    pub fn insert(&mut self, job: Job) {
+    pub fn insert(&mut self, mut job: Job) {
+        self.sharer.share(&mut job);
         for blob in job.script.into_iter().chain(job.context) {
             *self.blob_users.entry(blob).or_default() += 1;
         }
         let id = job.id;
-        self.all.insert(id, job);
-        self.index(id, true);
+        self.index(id, Keys::of(&job), true);
+        self.all.insert(id, Box::new(job));
         self.await_dependency(id);
     }
 
     pub fn remove(&mut self, id: JobId) -> Option<Job> {
-        self.index(id, false);
-        let job = self.all.remove(&id)?;
+        let job = *self.all.remove(&id)?;
+        self.index(id, Keys::of(&job), false);
         for blob in job.script.into_iter().chain(job.context) {
             match self.blob_users.get_mut(&blob) {
                 Some(users @ 2..) => *users -= 1,
@@ -107,37 +137,38 @@ impl Jobs {
     }
 
     pub(super) fn edit<R>(&mut self, id: JobId, change: impl FnOnce(&mut Job) -> R) -> R {
-        self.index(id, false);
-        let result = change(self.all.get_mut(&id).expect("only a job in memory is changed"));
-        self.index(id, true);
+        let job = self.all.get_mut(&id).expect("only a job in memory is changed");
+        let (before, result, after) = (Keys::of(job), change(job), Keys::of(job));
+        if before != after {
+            self.index(id, before, false);
+            self.index(id, after, true);
+        }
         result
     }
 
-    fn index(&mut self, id: JobId, present: bool) {
+    fn index(&mut self, id: JobId, keys: Keys, present: bool) {
         fn mark<T: Ord>(set: &mut BTreeSet<T>, entry: T, present: bool) {
             let _ = if present { set.insert(entry) } else { set.remove(&entry) };
         }
-        let Some(job) = self.all.get(&id) else { return };
-        if !job.state.has_ended() {
+        if let Some((uid, namesake)) = keys.unfinished {
             mark(&mut self.unfinished, id, present);
-            let own = self.unfinished_by_user.entry(job.owner.uid).or_default();
+            let own = self.unfinished_by_user.entry(uid).or_default();
             *own = if present { *own + 1 } else { *own - 1 };
-            mark(&mut self.namesakes, (job.owner.uid, job.spec.name.clone(), id), present);
+            mark(&mut self.namesakes, (namesake, id), present);
         }
-        if let Some(array) = job.array {
-            mark(&mut self.members, (array.id, array.index, id), present);
+        if let Some((array, index)) = keys.member {
+            mark(&mut self.members, (array, index, id), present);
         }
     }
 
     pub fn members(&self, array: JobId) -> impl Iterator<Item = &Job> {
-        self.members.range(relations(array, None..=Some(u32::MAX))).map(|(.., id)| &self.all[id])
+        self.members.range(relations(array, None..=Some(u32::MAX))).map(|(.., id)| &self[*id])
     }
 
     /// The record that stands for one task, alone or folded.
     pub fn task(&self, array: JobId, index: u32) -> Option<&Job> {
-        let with = |index| {
-            self.members.range(relations(array, index..=index)).map(|(.., id)| &self.all[id])
-        };
+        let with =
+            |index| self.members.range(relations(array, index..=index)).map(|(.., id)| &self[*id]);
         with(Some(index)).next().or_else(|| {
             with(None).find(|job| job.folded.as_ref().is_some_and(|tasks| tasks.contains(index)))
         })
@@ -148,9 +179,11 @@ impl Jobs {
         uid: u32,
         name: &Name,
     ) -> impl Iterator<Item = &'a Job> + use<'a> {
-        self.namesakes
-            .range((uid, name.clone(), JobId(0))..=(uid, name.clone(), JobId(u64::MAX)))
-            .map(|(.., id)| &self.all[id])
+        let (hash, name) = (namesake(uid, name), name.clone());
+        let alike = self.namesakes.range((hash, JobId(0))..=(hash, JobId(u64::MAX)));
+        alike
+            .map(|&(_, id)| &self[id])
+            .filter(move |job| job.owner.uid == uid && job.spec.name == name)
     }
 
     /// Call this when a job gets a new dependency.
@@ -189,12 +222,12 @@ impl Jobs {
                 unknown.extend((found.is_empty() && after.is_none()).then(|| named.clone()));
                 ids.extend(found.into_iter().filter(|&id| Some(id) > after));
             }
-            Box::new(ids.into_iter().map(|id| &self.all[&id]))
+            Box::new(ids.into_iter().map(|id| &self[id]))
         } else if !filter.states.is_empty() && !filter.states.iter().any(|state| state.has_ended())
         {
             Box::new(self.unfinished(after))
         } else {
-            Box::new(self.all.range(following(after)).map(|(_, job)| job))
+            Box::new(self.all.range(following(after)).map(|(_, job)| &**job))
         };
         let (mut items, mut effort, mut last) = (Vec::new(), 0, None);
         for job in candidates {
@@ -234,7 +267,7 @@ fn following(after: Option<JobId>) -> (Bound<JobId>, Bound<JobId>) {
 fn bulk(job: &Job) -> usize {
     let conditions = job.dependency.as_ref().map_or(0, |dependency| dependency.conditions.len());
     let arguments: usize = job.arguments.iter().flatten().map(|argument| argument.len() + 2).sum();
-    1 + (job.spec.submit_line.len() + arguments + 64 * (job.shares().len() + conditions)) / 2048
+    1 + (job.submit_line.len() + arguments + 64 * (job.shares().len() + conditions)) / 2048
 }
 
 impl Index<JobId> for Jobs {

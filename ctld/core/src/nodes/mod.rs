@@ -3,9 +3,10 @@
 mod admin;
 mod link;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::{Index, Range};
 
+use foldhash::HashMap;
 use rota_common::Name;
 use rota_common::cluster::{Hardware, Load, NodeFacts, Outage};
 use rota_common::config::NodeConfig;

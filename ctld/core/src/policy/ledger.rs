@@ -1,7 +1,8 @@
 //! Running totals of what jobs hold, kept only where a limit or fair share needs them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use rota_common::Name;
 use rota_common::id::JobId;
 use rota_common::job::{Job, JobState, Reason};

@@ -3,10 +3,11 @@
 //! Only the first job of a lane is ever tried, so the work of a pass does not grow with the queue.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rota_common::Name;
 use rota_common::id::JobId;
 use rota_common::job::{Job, Reason, Resources};
@@ -194,11 +195,6 @@ impl Queue {
 
     pub fn ask(&self, id: LaneId) -> &Ask {
         &self.lanes[&id].ask
-    }
-
-    /// A request equal to this one that is already queued, so that jobs can share one copy.
-    pub fn shared(&self, ask: &Ask) -> Option<Arc<Resources>> {
-        self.ids.get_key_value(ask).map(|(ask, _)| ask.resources.clone())
     }
 
     pub fn heads(

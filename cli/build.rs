@@ -1,0 +1,24 @@
+//! Links the binary so that it starts quickly, which is most of what a call of `sbatch` costs.
+
+use std::env;
+use std::process::Command;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    if env::var("CARGO_CFG_TARGET_ENV").as_deref() != Ok("gnu") {
+        return;
+    }
+    // At a fixed address, the loader need not copy and patch a hundred pages of pointers.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
+    // In place of libgcc_s, which would be one more library to load.
+    if env::var("HOST") == env::var("TARGET") && has_static_unwinder() {
+        println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
+    }
+}
+
+/// The linker gives a whole path only for a file that it finds.
+fn has_static_unwinder() -> bool {
+    let linker = env::var_os("RUSTC_LINKER").unwrap_or("cc".into());
+    let answer = Command::new(linker).arg("-print-file-name=libgcc_eh.a").output();
+    answer.is_ok_and(|answer| answer.stdout.starts_with(b"/"))
+}
