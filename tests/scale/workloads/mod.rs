@@ -1,0 +1,19 @@
+//! Each compares a small case with a large one, and gives no figure unless the work was done.
+
+mod endurance;
+mod history;
+mod nodes;
+mod polling;
+mod queue;
+mod wide;
+
+type Workload = fn() -> anyhow::Result<()>;
+
+pub const ALL: [(&str, Workload); 6] = [
+    ("queue", queue::run),
+    ("nodes", nodes::run),
+    ("polling", polling::run),
+    ("history", history::run),
+    ("wide", wide::run),
+    ("endurance", endurance::run),
+];
