@@ -14,6 +14,7 @@ use rota_common::id::{JobId, JobRef, Token};
 use rota_common::job::{JobFilter, JobView};
 use rota_common::policy::Accounts;
 use rota_common::wire::frame::{self, Packed};
+use rota_common::wire::listing;
 use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
 use rota_common::wire::request::{
     Action, ClusterView, Command, HistoryQuery, JobSteps, Page, Query, Refusal, Reply, Request,
@@ -36,6 +37,8 @@ pub struct Client {
     socket: PathBuf,
     /// Left over from a call that is finished.
     idle: Option<UnixStream>,
+    /// A call that was sent before its time, and where its answer will come.
+    ahead: Option<(Vec<u8>, UnixStream)>,
     patience: Duration,
     /// Whether to say so on standard error when a call must be tried again.
     pub mention_retries: bool,
@@ -69,12 +72,12 @@ impl Client {
 
     /// A client of the daemon at this socket, whatever the environment says.
     pub fn at(socket: PathBuf, patience: Duration) -> Self {
-        Self { socket, idle: None, patience, mention_retries: true }
+        Self { socket, idle: None, ahead: None, patience, mention_retries: true }
     }
 
     /// Another client of the same cluster, which retries for so long.
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { socket: self.socket.clone(), idle: None, patience, ..*self }
+        Self { socket: self.socket.clone(), idle: None, ahead: None, patience, ..*self }
     }
 
     /// A refusal comes back as an error that holds a [`Refusal`].
@@ -129,21 +132,33 @@ impl Client {
     }
 
     pub fn jobs(&mut self, filter: &JobFilter) -> Result<Listing<JobView>> {
-        self.pages(|client, after| {
-            match client.query(Query::Jobs { filter: Box::new(filter.clone()), after })? {
-                Reply::Jobs(page) => Ok(page),
-                other => Err(unexpected(&other)),
-            }
-        })
+        self.pages(|client, after| client.page_of_jobs(filter, after))
+    }
+
+    pub fn page_of_jobs(
+        &mut self,
+        filter: &JobFilter,
+        after: Option<JobId>,
+    ) -> Result<Page<JobView>> {
+        match self.page(after, |after| Query::Jobs { filter: Box::new(filter.clone()), after })? {
+            Reply::Jobs(page) => Ok(page),
+            other => Err(unexpected(&other)),
+        }
     }
 
     pub fn history(&mut self, query: &HistoryQuery) -> Result<Listing<JobSteps>> {
-        self.pages(|client, after| {
-            match client.query(Query::History { query: Box::new(query.clone()), after })? {
-                Reply::Steps(page) => Ok(page),
-                other => Err(unexpected(&other)),
-            }
-        })
+        self.pages(|client, after| client.page_of_history(query, after))
+    }
+
+    pub fn page_of_history(
+        &mut self,
+        query: &HistoryQuery,
+        after: Option<JobId>,
+    ) -> Result<Page<JobSteps>> {
+        match self.page(after, |after| Query::History { query: Box::new(query.clone()), after })? {
+            Reply::Steps(page) => Ok(page),
+            other => Err(unexpected(&other)),
+        }
     }
 
     /// The latest attempt of each job that `job` names, with its steps. It is an error if none is known.
@@ -196,6 +211,25 @@ impl Client {
         Ok(Listing { items, unknown })
     }
 
+    /// Asks for the following page at once, so that the controller makes it while this one is read.
+    fn page(
+        &mut self,
+        after: Option<JobId>,
+        query: impl Fn(Option<JobId>) -> Query,
+    ) -> Result<Reply> {
+        let target = |after| Target::Controller(Packed::new(&Request::Query(query(after))));
+        let (answer, connection) = self.exchange(target(after))?;
+        if let Answer::Controller { reply, .. } = &answer
+            && let next @ Some(_) = listing::next_page(reply)
+        {
+            let call = framed(target(next))?;
+            self.ahead = send_all(&connection, &call).is_ok().then_some((call, connection));
+        } else {
+            self.idle = Some(connection);
+        }
+        open(answer)
+    }
+
     fn call(&mut self, request: &Request) -> Result<Reply> {
         let (answer, connection) = self.exchange(Target::Controller(Packed::new(request)))?;
         self.idle = Some(connection);
@@ -204,8 +238,7 @@ impl Client {
 
     /// Makes a call until it gets a first answer other than "unreachable".
     fn exchange(&mut self, target: Target) -> Result<(Answer, UnixStream)> {
-        let mut call = Vec::new();
-        frame::append(&mut call, &Call { version: wire::VERSION, target })?;
+        let call = framed(target)?;
         let (began, mut pause, mut warned) = (Instant::now(), Duration::from_millis(5), false);
         loop {
             let trouble = match self.try_once(&call) {
@@ -248,8 +281,13 @@ impl Client {
     }
 
     fn try_once(&mut self, call: &[u8]) -> io::Result<(Answer, UnixStream)> {
-        let mut connection = self.idle.take().map_or_else(|| self.connect(), Ok)?;
-        send_all(&connection, call)?;
+        let mut connection = match self.ahead.take() {
+            Some((sent, connection)) if sent == call => connection,
+            _ => {
+                let connection = self.idle.take().map_or_else(|| self.connect(), Ok)?;
+                send_all(&connection, call).map(|()| connection)?
+            }
+        };
         Ok((frame::read(&mut connection)?, connection))
     }
 
@@ -280,6 +318,11 @@ impl Replies {
         self.connection = Some(connection);
         open(answer)
     }
+}
+
+fn framed(target: Target) -> io::Result<Vec<u8>> {
+    let mut call = Vec::new();
+    frame::append(&mut call, &Call { version: wire::VERSION, target }).map(|()| call)
 }
 
 /// A daemon that has gone must be an error to retry, and never a SIGPIPE.

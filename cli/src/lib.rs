@@ -1,5 +1,6 @@
 //! Rota's commands: Slurm's, PBS's and its own.
 
+pub mod allocator;
 pub mod client;
 pub mod format;
 pub mod getopt;

@@ -4,9 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
-use rota::{commands, own, report};
+use rota::{allocator, commands, own, report};
 
 fn main() -> ExitCode {
+    allocator::keep_buffers();
     let status = dispatch(std::env::args_os().collect());
     ExitCode::from(status.unwrap_or_else(|error| report::failure(&error)))
 }
@@ -19,6 +20,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> anyhow::Result<u8> {
     match by_link().or_else(by_argument) {
         Some((skipped, (name, main))) => {
             report::set_command(name);
+            allocator::use_one_heap();
             main(arguments.split_off(skipped))
         }
         // The node daemon's own processes, which must start with no thread and no logging.

@@ -130,6 +130,7 @@ pub struct JobView {
     /// 0 when held.
     pub priority: u32,
     /// The highest tier among its partitions, which goes before priority.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
     pub tier: u32,
     /// For a waiting job whose start is protected. `Query::Forecast` looks further ahead.
     pub forecast: Option<Box<Forecast>>,

@@ -21,7 +21,11 @@ pub fn configs() -> Result<(ClientConfig, ServerConfig), Error> {
         deprecated,
         reason = "ring lacks post-quantum key exchange, and builds with a C compiler alone"
     )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(CryptoProvider {
+        // Each `srun` waits for a handshake, and one with P-384 takes ten times as long.
+        kx_groups: vec![rustls::crypto::ring::kx_group::X25519],
+        ..rustls::crypto::ring::default_provider()
+    });
     let mut client = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&TLS13])?
         .dangerous()

@@ -83,6 +83,11 @@ impl<T: Serialize + DeserializeOwned> Packed<T> {
         decode(&self.bytes)
     }
 
+    /// For a type that has only some of its fields.
+    pub(super) fn open_as<Part: DeserializeOwned>(&self) -> io::Result<Part> {
+        decode(&self.bytes)
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

@@ -4,13 +4,15 @@
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::request::{JobSteps, Page};
+use super::frame::Packed;
+use super::request::{JobSteps, Page, Reply};
+use crate::id::{JobId, JobRef};
 use crate::job::{Job, JobSpec, JobView, Owner};
 
-pub trait Row: Clone {
+pub trait Row: Clone + Serialize + DeserializeOwned {
     fn job(&mut self) -> &mut Job;
 }
 
@@ -54,11 +56,31 @@ impl Part for JobSpec {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 struct Listing<T> {
+    next: Option<JobId>,
+    unknown: Vec<JobRef>,
+    /// Packed, so that [`next_page`] can pass over it.
+    body: Packed<Body<T>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Body<T> {
     owners: Vec<Arc<Owner>>,
     specs: Vec<Arc<JobSpec>>,
-    /// Each row with the places of its owner and its request.
-    page: Page<(usize, usize, T)>,
+    /// Each with the places of its owner and its request.
+    rows: Vec<(usize, usize, T)>,
+}
+
+/// What [`Page::next`] will be, so that the next page can be asked for before this one is opened.
+pub fn next_page(reply: &Packed<Reply>) -> Option<JobId> {
+    #[derive(Deserialize)]
+    enum Head {
+        Jobs { next: Option<JobId> },
+        Steps { next: Option<JobId> },
+    }
+    let (Head::Jobs { next } | Head::Steps { next }) = reply.open_as().ok()?;
+    next
 }
 
 #[derive(Default)]
@@ -77,30 +99,26 @@ impl<P: Part> Table<P> {
     }
 }
 
-pub fn serialize<T: Row + Serialize, S: Serializer>(
-    page: &Page<T>,
-    out: S,
-) -> Result<S::Ok, S::Error> {
+pub fn serialize<T: Row, S: Serializer>(page: &Page<T>, out: S) -> Result<S::Ok, S::Error> {
     let (mut owners, mut specs) = (Table::default(), Table::default());
     let strip = |mut row: T| {
         let job = row.job();
         (owners.take(&mut job.owner), specs.take(&mut job.spec), row)
     };
-    let items = page.items.iter().cloned().map(strip).collect();
-    let page = Page { items, next: page.next, unknown: page.unknown.clone() };
-    Listing { owners: owners.parts, specs: specs.parts, page }.serialize(out)
+    let rows = page.items.iter().cloned().map(strip).collect();
+    let body = Packed::new(&Body { owners: owners.parts, specs: specs.parts, rows });
+    Listing { next: page.next, unknown: page.unknown.clone(), body }.serialize(out)
 }
 
-pub fn deserialize<'de, T: Row + Deserialize<'de>, D: Deserializer<'de>>(
-    input: D,
-) -> Result<Page<T>, D::Error> {
-    let Listing { owners, specs, page } = Listing::<T>::deserialize(input)?;
+pub fn deserialize<'de, T: Row, D: Deserializer<'de>>(input: D) -> Result<Page<T>, D::Error> {
+    let Listing { next, unknown, body } = Listing::<T>::deserialize(input)?;
+    let Body { owners, specs, rows } = body.open().map_err(D::Error::custom)?;
     let restore = |(owner, spec, mut row): (usize, usize, T)| {
         let job = row.job();
         (job.owner, job.spec) = (owners.get(owner)?.clone(), specs.get(spec)?.clone());
         Some(row)
     };
-    let items: Option<_> = page.items.into_iter().map(restore).collect();
+    let items: Option<_> = rows.into_iter().map(restore).collect();
     let items = items.ok_or_else(|| D::Error::custom("a row names a part that its page lacks"))?;
-    Ok(Page { items, next: page.next, unknown: page.unknown })
+    Ok(Page { items, next, unknown })
 }

@@ -7,7 +7,7 @@
 
 pub mod channel;
 pub mod frame;
-pub(crate) mod listing;
+pub mod listing;
 pub mod local;
 pub mod mpi;
 pub mod node;

@@ -7,6 +7,7 @@ mod cpus;
 mod explanations;
 mod gpus;
 mod memory;
+mod reuse;
 mod systemd;
 
 use std::path::Path;

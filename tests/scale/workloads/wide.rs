@@ -12,9 +12,9 @@ pub fn run() -> Result<()> {
     let mut widths = [sized(16), sized(128)];
     let cluster = Cluster::start(&Nodes::config(widths[1], 1));
     let trial = |nodes: &mut usize| {
-        cluster.await_output("squeue -h", "");
         let micros = cluster.ok(&format!(
-            "began=${{EPOCHREALTIME/./}}; srun -N {nodes} true && echo $((${{EPOCHREALTIME/./}} - began))"
+            "until [ -z \"$(squeue -h)\" ]; do :; done
+             began=${{EPOCHREALTIME/./}}; srun -N {nodes} true && echo $((${{EPOCHREALTIME/./}} - began))"
         ));
         Ok(Duration::from_micros(micros.parse()?))
     };

@@ -112,8 +112,11 @@ pub fn variables(tool: Tool, environment: &Environment) -> Vec<Setting> {
     let mut settings = Vec::new();
     for row in table::rows(tool).filter(|_| !candidates.is_empty()) {
         for parts @ (start, end) in row.variables(tool) {
-            let is_named =
-                |name: &[u8]| name.strip_prefix(start.as_bytes()) == Some(end.as_bytes());
+            let is_named = |name: &[u8]| {
+                name.len() == start.len() + end.len()
+                    && name.ends_with(end.as_bytes())
+                    && name.starts_with(start.as_bytes())
+            };
             let Some(&(name, value)) = candidates.iter().find(|(name, _)| is_named(name)) else {
                 continue;
             };

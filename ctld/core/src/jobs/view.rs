@@ -13,10 +13,11 @@ impl Core {
             .iter()
             .filter_map(|name| Some(self.partitions[self.partitions.number(name)?].priority_tier));
         JobView {
-            job: job.clone(),
+            // The hash of an environment would let others test guesses of its secrets.
+            job: Job { context: None, ..job.clone() },
             reason: self.reason(job),
             priority: self.shown_priority(job),
-            forecast: (job.state == JobState::Pending)
+            forecast: (job.state == JobState::Pending && self.queue.has_plan(job.id))
                 .then(|| self.planned(job))
                 .flatten()
                 .map(Box::new),

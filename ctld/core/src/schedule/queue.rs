@@ -75,6 +75,8 @@ pub struct Queue {
     heads: Vec<BTreeMap<Rank, LaneId>>,
     /// Lanes that are not in `heads`, since their first job has no rank yet.
     unrated: BTreeSet<LaneId>,
+    /// The jobs for which the latest pass has a plan.
+    planned: Vec<JobId>,
     pub rated_at: Timestamp,
     epoch: Epoch,
     stirred: bool,
@@ -231,12 +233,20 @@ impl Queue {
 
     pub fn begin_pass(&mut self) {
         (self.stirred, self.epoch.pass) = (false, self.epoch.pass + 1);
+        self.planned.clear();
     }
 
     pub fn block(&mut self, id: LaneId, blocked: Blocked) {
         if let Some(lane) = self.lanes.get_mut(&id) {
+            self.planned.extend(
+                lane.jobs.first().filter(|_| !blocked.plans.is_empty()).map(|first| first.job),
+            );
             lane.blocked = Some((blocked, self.epoch));
         }
+    }
+
+    pub fn has_plan(&self, job: JobId) -> bool {
+        self.planned.contains(&job)
     }
 
     /// What the pass before found, if nothing has been freed since.

@@ -100,3 +100,15 @@ fn a_retried_submission_is_one_job() {
     }
     assert_eq!(queue(&mut world), ["1 R"]);
 }
+
+#[test]
+fn ended_jobs_leave_memory_early_once_there_are_very_many() {
+    let mut world = World::new(TWO_CPUS);
+    let mut end_one = || {
+        let job = world.submit("hold");
+        world.control("ann", &job.to_string(), Action::Cancel);
+    };
+    (0..50_001).for_each(|_| end_one());
+    let mut is_in_memory = |id| !world.list(JobFilter::job(JobId(id))).is_empty();
+    assert_eq!([1, 2].map(&mut is_in_memory), [false, true]);
+}

@@ -88,11 +88,7 @@ impl Listing<'_> {
         };
         let mut after = None;
         loop {
-            let page =
-                match self.client.query(Query::History { query: query.clone().into(), after })? {
-                    Reply::Steps(page) => page,
-                    other => return Err(unexpected(&other)),
-                };
+            let page = self.client.page_of_history(&query, after)?;
             page.items.into_iter().try_for_each(&mut add)?;
             after = page.next;
             if after.is_none() {

@@ -2,13 +2,15 @@
 
 mod options;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
 use options::{Settings, USAGE};
 use rota_common::Name;
-use rota_common::job::{Job, JobFilter, JobState, JobView};
+use rota_common::id::JobId;
+use rota_common::job::{Job, JobFilter, JobState};
+use rota_common::policy::Forecast;
 use rota_common::wire::request::{Query, Reply};
 
 use super::selection::{self, Chosen};
@@ -71,19 +73,23 @@ impl<'a> Listing<'a> {
     fn jobs(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
         let mut rows = Vec::new();
         if let Some(filter) = &self.filter {
-            let mut found = client.jobs(filter)?;
-            if self.settings.start {
-                add_forecasts(client, &mut found.items)?;
-            }
+            let forecasts = if self.settings.start { forecasts(client)? } else { HashMap::new() };
+            let found = client.pages(|client, after| {
+                let mut page = client.page_of_jobs(filter, after)?;
+                for mut view in page.items.drain(..).filter(|view| self.is_in_sight(&view.job)) {
+                    let forecast =
+                        forecasts.get(&view.job.id).filter(|_| view.job.state == JobState::Pending);
+                    view.forecast = forecast.cloned().map(Box::new).or(view.forecast);
+                    selection::narrow(filter, &mut view.job);
+                    self.add_rows(view.into(), &mut rows);
+                }
+                Ok(page)
+            })?;
             // Pollers take this for the end of a job, and it fails only a job asked for alone.
             if let ([_], [unknown]) = (&filter.jobs[..], &found.unknown[..])
                 && (unknown.tasks.is_none() || !exists(client, JobFilter::job(unknown.id))?)
             {
                 return Ok(fail("slurm_load_jobs", "Invalid job id specified"));
-            }
-            for mut view in found.items.into_iter().filter(|view| self.is_in_sight(&view.job)) {
-                selection::narrow(filter, &mut view.job);
-                self.add_rows(view.into(), &mut rows);
             }
         }
         self.print(job::TABLE, rows, out, |document, rows, site| {
@@ -139,20 +145,13 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// A listing has them only for the first few in line. `jobs` is sorted by id.
-fn add_forecasts(client: &mut Client, jobs: &mut [JobView]) -> Result<()> {
-    let forecasts = match client.query(Query::Forecast)? {
-        Reply::Forecast(forecasts) => forecasts,
-        other => return Err(unexpected(&other)),
-    };
-    // An array's record may have one for each of several tasks, and the first is to stay.
-    for forecast in forecasts.into_iter().rev() {
-        let found = jobs.binary_search_by_key(&forecast.job, |view| view.job.id);
-        if let Some(at) = found.ok().filter(|&at| jobs[at].job.state == JobState::Pending) {
-            jobs[at].forecast = Some(Box::new(forecast));
-        }
+/// A listing has them only for the first few in line.
+fn forecasts(client: &mut Client) -> Result<HashMap<JobId, Forecast>> {
+    match client.query(Query::Forecast)? {
+        // An array's record may have one for each of several tasks, and the first is to stay.
+        Reply::Forecast(all) => Ok(all.into_iter().rev().map(|it| (it.job, it)).collect()),
+        other => Err(unexpected(&other)),
     }
-    Ok(())
 }
 
 fn exists(client: &mut Client, filter: JobFilter) -> Result<bool> {
