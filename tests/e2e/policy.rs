@@ -31,6 +31,16 @@ fn following_the_printed_advice_starts_the_job() {
 }
 
 #[test]
+fn advice_that_changes_two_keys_can_be_pasted() {
+    let cluster = Cluster::start(SMALL);
+    cluster.await_state(cluster.submit("-w n3 --exclusive -t 60 --wrap 'sleep 600'"), "RUNNING");
+    let job = cluster.submit("-N 3 -n 3 --wrap true");
+    let why = cluster.ok(&format!("rota why {job}"));
+    cluster.ok(why.lines().find(|line| line.contains("NumNodes=2 NumTasks=2")).expect(&why));
+    cluster.await_state(job, "COMPLETED");
+}
+
+#[test]
 fn every_command_expects_the_same_start() {
     let cluster = with_a_gap();
     let seconds = |command: &str| cluster.ok(&format!("SLURM_TIME_FORMAT=%s {command}"));
@@ -69,7 +79,9 @@ fn a_change_that_would_do_nothing_says_so() {
     assert!(cluster.ok("sacctmgr -i add account a MaxJobs=1 2>&1").contains("enforce = true"));
     cluster.refused("sacctmgr -i modify account a set GrpTRESMins=cpu=5", &["GrpTRESMins"]);
     cluster.refused("sacctmgr -i add qos q Flags=NoReserve", &["noreserve", "DenyOnLimit"]);
-    cluster.refused("sacctmgr -i delete account name=", &["Nothing deleted"]);
+    assert!(cluster.ok("! sacctmgr -i delete account name=").contains("Nothing deleted"));
+    cluster.refused("sacctmgr -i add qos q UsageFactor=nan", &["UsageFactor=NaN", "0 to 1000"]);
+    cluster.refused("sacctmgr -i add user ada account=a partition=p", &["every partition"]);
     cluster.refused("echo n | sacctmgr delete account a", &["discarded"]);
     cluster.ok("sacctmgr dump file=all.cfg && echo y | sacctmgr delete account a");
     assert_eq!(cluster.ok("sacctmgr -nP show account format=account"), "root");

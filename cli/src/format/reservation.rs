@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rota_common::policy::Reservation;
+use rota_common::policy::{Extent, Reservation};
 use rota_common::value::Span;
 
 use super::{Field, Table, Value};
@@ -27,12 +27,21 @@ pub const TABLE: Table<Reservation> = &[&[
     F::new("%l Duration", "DURATION", |r, _| Value::long(r.end - r.start)),
     F::new("%N Nodes", "NODELIST", |r, _| (&r.nodes).into()).key("nodes"),
     F::new("PartitionName", "", |r, _| Value::or(r.partition.as_ref(), "(null)")).key("partition"),
+    F::new("Features", "", |r, _| Value::or(r.features.as_ref().map(Value::of), "(null)"))
+        .key("features"),
     F::new("Users", "", |r, _| Value::List(Cow::from(&r.users), "(null)")).key("users"),
     F::new("Accounts", "", |r, _| Value::List(Cow::from(&r.accounts), "(null)")).key("accounts"),
     F::new("Flags", "", |r, _| {
         let repeats = REPEATS.map(|(name, period)| (name, r.repeat == Some(period)));
-        let flags = [("MAINT", r.maintenance), ("IGNORE_JOBS", r.ignore_jobs)].into_iter();
-        Value::list(flags.chain(repeats).filter_map(|(name, is_set)| is_set.then_some(name)), "")
+        let given =
+            [("MAINT", r.maintenance), ("OVERLAP", r.overlap), ("IGNORE_JOBS", r.ignore_jobs)];
+        let implied = [
+            ("SPEC_NODES", r.extent != Extent::Counted),
+            ("ALL_NODES", r.extent == Extent::All && r.partition.is_none()),
+            ("PART_NODES", r.extent == Extent::All && r.partition.is_some()),
+        ];
+        let flags = given.into_iter().chain(repeats).chain(implied);
+        Value::list(flags.filter_map(|(name, is_set)| is_set.then_some(name)), "")
     })
     .key("flags"),
 ]];

@@ -46,6 +46,12 @@ pub fn find<T: Copy>(table: &[Keyword<T>], typed: &str, what: &str) -> Result<(&
     }
 }
 
+/// Whether it is the full name of something that Rota refuses.
+pub fn is_refused<T>(table: &[Keyword<T>], typed: &str) -> bool {
+    let mut names = table.iter().filter(|row| row.meaning.is_err()).flat_map(|row| row.names);
+    names.any(|name| name.eq_ignore_ascii_case(typed))
+}
+
 /// Splits a line where `is_gap`, but not inside quotes, as a shell would. `#` begins a comment.
 pub fn split(line: &str, is_gap: fn(char) -> bool) -> Result<Vec<String>> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);

@@ -72,6 +72,8 @@ pub enum AdminLevel {
 pub struct Terms {
     /// Default: 1.
     pub shares: Option<u32>,
+    /// `Fairshare=parent`: it has no shares of its own, and stands for the account above it.
+    pub shares_parent: bool,
     /// `Grp*`: for everything below it together.
     pub group: Caps,
     /// `MaxJobs` and `MaxSubmitJobs`: for each user in each account.
@@ -99,6 +101,8 @@ pub struct Qos {
     /// What happens to its own jobs then. Default: they are requeued.
     pub preempt_mode: Option<Preempt>,
     pub grace_time: Span,
+    /// What a CPU second of its jobs counts for in fair share. Default: 1.
+    pub usage_factor: Option<f64>,
 }
 
 /// Limits on several jobs together.
@@ -118,6 +122,11 @@ pub struct Caps {
 pub struct JobCaps {
     pub wall: Option<TimeLimit>,
     pub tres: TresCounts,
+    pub tres_per_node: TresCounts,
+    /// What it holds, times the minutes of its time limit.
+    pub tres_minutes: TresCounts,
+    /// What it must ask for. Only a QOS has this.
+    pub least_tres: TresCounts,
 }
 
 /// The account `root` with the user `root`, and the QOS `normal`.
@@ -144,6 +153,7 @@ impl Default for Accounts {
 impl Accounts {
     pub const ROOT: &str = "root";
     pub const NORMAL: &str = "normal";
+    const TOP_USAGE_FACTOR: f64 = 1000.0;
     const DEEPEST: usize = 32;
 
     /// An account, its parent, and so on up to the root.
@@ -228,6 +238,13 @@ impl Accounts {
             return Err(format!(
                 "user {name} is not a member of the default account {}",
                 user.default_account
+            ));
+        }
+        let mut factors = self.qos.values().filter_map(|qos| qos.usage_factor);
+        if let Some(factor) = factors.find(|it| !(0.0..=Self::TOP_USAGE_FACTOR).contains(it)) {
+            return Err(format!(
+                "UsageFactor={factor} is not from 0 to {}",
+                Self::TOP_USAGE_FACTOR
             ));
         }
         match self.qos.keys().find(|qos| self.preempts_itself(qos)) {

@@ -8,4 +8,4 @@ mod reservation;
 pub use accounts::{Account, Accounts, AdminLevel, Caps, JobCaps, Qos, Terms, TresCounts, User};
 pub use explanation::{Advice, Blocker, BlockerKind, Explanation, Forecast, PassedOver};
 pub use priority::{Factors, JobPriority, Ordering, Scheduling, ShareRow};
-pub use reservation::{Reservation, ReservationRequest};
+pub use reservation::{Extent, Reservation, ReservationRequest};

@@ -138,6 +138,9 @@ pub struct ShareRow {
     /// 0 for the root.
     pub depth: u32,
     pub shares: u32,
+    /// `Fairshare=parent`
+    #[serde(default)]
+    pub shares_parent: bool,
     /// Its part of its own and its siblings' shares.
     pub normal_shares: f64,
     /// CPU seconds, decayed.
@@ -149,8 +152,14 @@ pub struct ShareRow {
 }
 
 impl ShareRow {
-    /// Above 1 for one that has had less than its share. Infinite without usage.
+    /// Above 1 for one that has had less than its share. Infinite without usage, and for a user who stands for the account.
     pub fn level(&self) -> f64 {
-        if self.normal_shares == 0.0 { 0.0 } else { self.normal_shares / self.effective_usage }
+        if self.shares_parent {
+            f64::INFINITY
+        } else if self.normal_shares == 0.0 {
+            0.0
+        } else {
+            self.normal_shares / self.effective_usage
+        }
     }
 }

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
-use crate::value::{HostList, Span, Timestamp};
+use crate::value::{Constraint, HostList, Span, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reservation {
     pub name: Name,
     pub start: Timestamp,
@@ -13,15 +14,30 @@ pub struct Reservation {
     pub nodes: HostList,
     /// Where its nodes were chosen from.
     pub partition: Option<Name>,
-    /// With both lists, a job must match both.
+    pub extent: Extent,
+    /// What its nodes were chosen by.
+    pub features: Option<Constraint>,
+    /// With both lists, a job must match both. A list of `-NAME`s admits all but those.
     pub users: Vec<Name>,
     pub accounts: Vec<Name>,
     /// It may overlap other reservations, and shuts their jobs out.
     pub maintenance: bool,
     /// It was allowed to overlap jobs that were already running.
     pub ignore_jobs: bool,
+    /// It was allowed to overlap other reservations, whose jobs then share its nodes.
+    pub overlap: bool,
     /// When it ends it comes again, so much later: a day or a week.
     pub repeat: Option<Span>,
+}
+
+/// How a reservation's nodes were given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Extent {
+    #[default]
+    Counted,
+    Named,
+    /// Of its partition or else the cluster, also those that are added later.
+    All,
 }
 
 /// Creates a reservation, or changes what is set of an existing one.
@@ -38,10 +54,12 @@ pub struct ReservationRequest {
     /// So many nodes in all, chosen from `partition` or else the default one.
     pub node_count: Option<u32>,
     pub partition: Option<Name>,
+    pub features: Option<Constraint>,
     pub users: Option<Vec<Name>>,
     pub accounts: Option<Vec<Name>>,
     pub maintenance: Option<bool>,
     pub ignore_jobs: Option<bool>,
+    pub overlap: Option<bool>,
     /// Zero ends the repetition.
     pub repeat: Option<Span>,
 }

@@ -3,7 +3,7 @@
 use rota_common::Name;
 use rota_common::job::Job;
 use rota_common::policy::{Advice, Blocker, Explanation, Forecast, PassedOver};
-use rota_common::text::count;
+use rota_common::text::{count, join};
 use rota_common::value::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -63,9 +63,10 @@ fn expected(Forecast { start, partition, nodes, .. }: &Forecast) -> String {
 
 /// Ready for a shell.
 fn command(job: &Job, advice: &Advice) -> String {
-    let words = [format!("JobId={}", job.reference()), advice.update.clone()].map(|word| {
+    let line = format!("JobId={} {}", job.reference(), advice.update);
+    let words = line.split(' ').map(|word| {
         let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "=_-:.,".contains(c));
-        if is_plain { word } else { quoted(&word) }
+        if is_plain { word.into() } else { quoted(word) }
     });
-    format!("scontrol update {}", words.join(" "))
+    format!("scontrol update {}", join(words, " "))
 }

@@ -26,19 +26,24 @@ pub enum Switch {
     /// Without what is inherited.
     WOPLimits,
     OnlyDefaults,
+    WOLimits,
+    WithCoord,
+    WithDeleted,
 }
 
 /// Each with its shortest form, since any other bare word is a name.
-const SWITCHES: [(&str, usize, Switch); 6] = [
+const SWITCHES: [(&str, usize, Switch); 10] = [
     ("withassociations", 5, Switch::WithAssoc),
     ("withsubaccounts", 5, Switch::WithSubAccounts),
     ("tree", 4, Switch::Tree),
     ("woplimits", 4, Switch::WOPLimits),
     ("withrawqoslevel", 5, Switch::WOPLimits),
     ("onlydefaults", 5, Switch::OnlyDefaults),
+    ("wopinfo", 4, Switch::WOPLimits),
+    ("wolimits", 3, Switch::WOLimits),
+    ("withcoordinators", 5, Switch::WithCoord),
+    ("withdeleted", 5, Switch::WithDeleted),
 ];
-
-const OTHER_SWITCHES: [&str; 4] = ["withcoord", "withdeleted", "wolimits", "wopinfo"];
 
 impl Clauses {
     pub fn parse(words: &[String]) -> Result<Self> {
@@ -60,9 +65,6 @@ impl Clauses {
                 None if word.eq_ignore_ascii_case("set") => sets = true,
                 None if word.eq_ignore_ascii_case("where") => sets = false,
                 None if switch.is_some() => clauses.switches.extend(switch.map(|it| it.2)),
-                None if OTHER_SWITCHES.iter().any(|it| word.len() > 4 && abbreviates(word, it)) => {
-                    bail!("{word} is not supported")
-                }
                 None if sets => bail!("`{word}` is not KEY=VALUE"),
                 None => clauses.conditions.push(Setting::name(word)),
             }
@@ -94,6 +96,7 @@ pub struct Choice {
     pub clusters: Option<Vec<Name>>,
     pub qos: Option<Vec<Name>>,
     parents: Option<Vec<Name>>,
+    partitions: Option<Vec<Name>>,
     default_accounts: Option<Vec<Name>>,
     descriptions: Option<Vec<Name>>,
     organizations: Option<Vec<Name>>,
@@ -116,7 +119,7 @@ const CONDITIONS: &[Keyword<Option<List>>] = &[
     Keyword::new(&["Description", "Descriptions"], Some(|c| &mut c.descriptions)),
     Keyword::new(&["Organization", "Organizations"], Some(|c| &mut c.organizations)),
     Keyword::new(&["AdminLevel"], Some(|c| &mut c.admin_levels)),
-    Keyword::refused(&["Partition", "Partitions"], "an association holds for every partition"),
+    Keyword::new(&["Partition", "Partitions"], Some(|c| &mut c.partitions)),
 ];
 
 pub fn among(list: &Option<Vec<Name>>, value: &str) -> bool {
@@ -160,6 +163,8 @@ impl Choice {
         let is_named = |list: &Vec<Name>| user.map_or(list.is_empty(), |user| list.contains(user));
         let qos = all.allowed_qos(name, user.map(Name::as_str));
         above.any(|(name, _)| among(&self.accounts, name))
+            // No association is for one partition.
+            && self.partitions.as_ref().is_none_or(Vec::is_empty)
             && self.users.as_ref().is_none_or(is_named)
             && (self.qos.is_none() || qos.iter().any(|qos| among(&self.qos, qos)))
             && among(&self.parents, account.parent.as_deref().unwrap_or_default())

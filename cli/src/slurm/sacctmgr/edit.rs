@@ -11,7 +11,7 @@ use super::Entity;
 use super::clauses::{Choice, Clauses, among};
 use super::keys::{KEYS, Key, QOS_KEYS, QosKey};
 use super::values::{Setting, lower};
-use crate::slurm::keyword::{self, abbreviates};
+use crate::slurm::keyword::{self, Keyword, abbreviates};
 use crate::users;
 
 /// The accounts as they are to become.
@@ -67,6 +67,11 @@ pub fn add(draft: &mut Draft, clauses: &Clauses) -> Result<()> {
 
 fn is_key(setting: &Setting, name: &str) -> bool {
     keyword::find(KEYS, &setting.key, "").is_ok_and(|(found, _)| found == name)
+}
+
+/// Tools that keep accounts in step clear every limit, also those that Rota lacks.
+fn lifts_nothing<T>(keys: &[Keyword<T>], setting: &Setting) -> bool {
+    setting.only_lifts() && keyword::is_refused(keys, &setting.key)
 }
 
 pub fn modify(draft: &mut Draft, clauses: &Clauses) -> Result<()> {
@@ -166,18 +171,19 @@ impl Draft {
 
     pub fn set_qos(&mut self, name: &Name, settings: &[Setting]) -> Result<()> {
         let qos = self.all.qos.get_mut(name).with_context(|| format!("there is no QOS {name}"))?;
-        for setting in settings {
+        for setting in settings.iter().filter(|it| !lifts_nothing(QOS_KEYS, it)) {
             let (name, key) = keyword::find(QOS_KEYS, &setting.key, "key of a QOS")?;
             let (QosKey::Plain(set) | QosKey::Limit(set)) = key;
             set(qos, setting).context(name)?;
-            self.sets_limit |= matches!(key, QosKey::Limit(_)) && !setting.clears();
+            self.sets_limit |=
+                matches!(key, QosKey::Limit(_)) && !setting.clears() && !setting.only_lifts();
         }
         Ok(())
     }
 
     /// Changes an account, or a user in it.
     pub fn set(&mut self, account: &Name, user: Option<&Name>, settings: &[Setting]) -> Result<()> {
-        for setting in settings {
+        for setting in settings.iter().filter(|it| !lifts_nothing(KEYS, it)) {
             let (name, key) = keyword::find(KEYS, &setting.key, "key of an account or a user")?;
             self.set_one(account, user, key, setting).context(name)?;
         }
@@ -202,7 +208,7 @@ impl Draft {
             Some(user) => account.members.entry(user.clone()).or_default(),
             None => &mut account.terms,
         };
-        self.sets_limit |= matches!(key, Key::Limit(_)) && !value.clears();
+        self.sets_limit |= matches!(key, Key::Limit(_)) && !value.clears() && !value.only_lifts();
         match (key, user.and_then(|user| self.all.users.get_mut(user))) {
             (Key::Terms(set) | Key::Limit(set), _) => set(terms, value)?,
             (Key::QosList, _) => {

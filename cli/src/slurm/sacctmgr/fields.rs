@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use rota_common::Name;
-use rota_common::policy::{Account, Accounts, Qos, Terms, TresCounts, User};
-use rota_common::value::{Memory, TimeLimit};
+use rota_common::policy::{Account, Accounts, JobCaps, Qos, Terms, TresCounts, User};
+use rota_common::value::TimeLimit;
 use serde_json::json;
 
 use super::values::show_tres;
@@ -52,8 +52,19 @@ impl Row {
     }
 
     fn job_tres(&self) -> TresCounts {
+        self.per_job(|caps| &caps.tres)
+    }
+
+    fn shares(&self) -> Value<'_> {
+        match self.own() {
+            Some(terms) if terms.shares_parent => "parent".into(),
+            terms => maybe(terms.map(|it| it.shares.unwrap_or(1))),
+        }
+    }
+
+    fn per_job(&self, kind: fn(&JobCaps) -> &TresCounts) -> TresCounts {
         let mut counts = TresCounts::new();
-        for (name, &count) in self.terms().flat_map(|terms| &terms.per_job.tres) {
+        for (name, &count) in self.terms().flat_map(|terms| kind(&terms.per_job)) {
             counts.entry(name.clone()).or_insert(count);
         }
         counts
@@ -113,8 +124,7 @@ const ASSOCIATION: &[F] = &[
     F::titled("ParentName Parent", "ParentName", 10, |r, _| {
         maybe(r.record().parent.as_ref().filter(|_| r.associated && r.user.is_none()))
     }).key("parent"),
-    F::titled("Fairshare Shares", "Share", 9, |r, _| maybe(r.own().map(|it| it.shares.unwrap_or(1))))
-        .key("shares"),
+    F::titled("Fairshare Shares", "Share", 9, |r, _| r.shares()).key("shares"),
     F::titled("QOS QosLevel", "QOS", 20, |r, _| r.qos()).key("qos"),
     F::titled("DefaultQOS DefQOS", "Def QOS", 9, |r, _| maybe(r.terms().find_map(|it| it.default_qos.as_ref())))
         .key("default_qos"),
@@ -128,6 +138,11 @@ const ASSOCIATION: &[F] = &[
         .key("user_submit"),
     F::titled("MaxTRES MaxTRESPerJob", "MaxTRES", 13, |r, _| show_tres(&r.job_tres()).into()),
     F::json("job_tres", |r, _| json!(r.job_tres()).into()),
+    F::ruled("MaxTRESPerNode", 14, |r, _| show_tres(&r.per_job(|it| &it.tres_per_node)).into()),
+    F::json("node_tres", |r, _| json!(r.per_job(|it| &it.tres_per_node)).into()),
+    F::titled("MaxTRESMins MaxTRESMinsPerJob", "MaxTRESMins", 13,
+        |r, _| show_tres(&r.per_job(|it| &it.tres_minutes)).into()),
+    F::json("job_tres_minutes", |r, _| json!(r.per_job(|it| &it.tres_minutes)).into()),
     F::titled("MaxWall MaxWallDurationPerJob", "MaxWall", 11, |r, _| {
         wall(r.terms().find_map(|it| it.per_job.wall))
     }).key("job_time"),
@@ -139,19 +154,21 @@ const OTHERS: &[F] = &[
     F::ruled("ControlHost", 15, |r, _| maybe(r.controller.as_ref().map(|it| it.0.as_str()))),
     F::ruled("ControlPort", 12, |r, _| maybe(r.controller.as_ref().map(|it| u32::from(it.1)))),
     F::ruled("GrpCPUs", 8, |r, _| one(&r.group_tres(), "cpu")),
-    F::titled("GrpMemory", "GrpMem", 7, |r, _| maybe(r.group_tres().get("mem").copied().map(Memory))),
+    F::titled("GrpMemory", "GrpMem", 7, |r, _| one(&r.group_tres(), "mem")),
     F::ruled("GrpNodes", 8, |r, _| one(&r.group_tres(), "node")),
     F::titled("MaxCPUs MaxCPUsPerJob", "MaxCPUs", 8, |r, _| one(&r.job_tres(), "cpu")),
     F::titled("MaxNodes MaxNodesPerJob", "MaxNodes", 8, |r, _| one(&r.job_tres(), "node")),
+    F::titled("MaxCPUMins MaxCPUMinsPerJob", "MaxCPUMins", 11,
+        |r, _| one(&r.per_job(|it| &it.tres_minutes), "cpu")),
+    F::titled("Coordinators", "Coord Accounts", 20, |_, _| Value::Missing("")),
+    F::titled("DefaultWCKey", "Def WCKey", 10, |_, _| Value::Missing("")),
     F::ruled_fixed("GrpCPUMins", 11, ""),
+    F::ruled_fixed("GrpCPURunMins", 13, ""),
     F::ruled_fixed("GrpJobsAccrue", 13, ""),
     F::ruled_fixed("GrpTRESMins", 13, ""),
     F::ruled_fixed("GrpTRESRunMins", 13, ""),
     F::ruled_fixed("GrpWall", 11, ""),
-    F::ruled_fixed("MaxCPUMins", 11, ""),
     F::ruled_fixed("MaxJobsAccrue", 13, ""),
-    F::ruled_fixed("MaxTRESMins", 13, ""),
-    F::ruled_fixed("MaxTRESPerNode", 14, ""),
     F::ruled_fixed("Partition", 10, ""),
     F::ruled_fixed("Priority", 10, ""),
     F::ruled_fixed("RPC", 5, ""),
@@ -170,7 +187,7 @@ pub const QOS: Table<QosRow> = &[&[
     Q::ruled("PreemptMode", 11, |(_, q), _| {
         Value::or(q.preempt_mode.map(|mode| mode.to_string().to_lowercase()), "cluster")
     }).key("preempt_mode"),
-    Q::ruled("Flags", 40, |(_, q), _| Value::list(q.deny_on_limit.then_some("DenyOnLimit"), "")).key("flags"),
+    Q::ruled("Flags", 20, |(_, q), _| Value::list(q.deny_on_limit.then_some("DenyOnLimit"), "")).key("flags"),
     Q::ruled("GrpJobs", 7, |(_, q), _| maybe(q.group.jobs)).key("group_jobs"),
     Q::titled("GrpSubmitJobs", "GrpSubmit", 9, |(_, q), _| maybe(q.group.submit)).key("group_submit"),
     Q::ruled("GrpTRES", 13, |(_, q), _| show_tres(&q.group.tres).into()),
@@ -188,6 +205,16 @@ pub const QOS: Table<QosRow> = &[&[
     Q::titled("MaxTRES MaxTRESPerJob", "MaxTRES", 13, |(_, q), _| show_tres(&q.per_job.tres).into()),
     Q::json("job_tres", |(_, q), _| json!(q.per_job.tres).into()),
     Q::titled("MaxWall MaxWallDurationPerJob", "MaxWall", 11, |(_, q), _| wall(q.per_job.wall)).key("job_time"),
+    Q::ruled("MaxTRESPerNode", 14, |(_, q), _| show_tres(&q.per_job.tres_per_node).into()),
+    Q::json("node_tres", |(_, q), _| json!(q.per_job.tres_per_node).into()),
+    Q::titled("MaxTRESMins MaxTRESMinsPerJob", "MaxTRESMins", 13, |(_, q), _| show_tres(&q.per_job.tres_minutes).into()),
+    Q::json("job_tres_minutes", |(_, q), _| json!(q.per_job.tres_minutes).into()),
+    Q::titled("MinTRES MinTRESPerJob", "MinTRES", 13, |(_, q), _| show_tres(&q.per_job.least_tres).into()),
+    Q::json("least_tres", |(_, q), _| json!(q.per_job.least_tres).into()),
+    Q::ruled("UsageFactor", 11, |(_, q), _| Value::Real(q.usage_factor.unwrap_or(1.0), 6)).key("usage_factor"),
+    Q::titled("MaxCPUMins MaxCPUMinsPerJob", "MaxCPUMins", 11, |(_, q), _| one(&q.per_job.tres_minutes, "cpu")),
+    Q::titled("MinCPUs MinCPUsPerJob", "MinCPUs", 8, |(_, q), _| one(&q.per_job.least_tres, "cpu")),
+    Q::titled("GrpMemory", "GrpMem", 7, |(_, q), _| one(&q.group.tres, "mem")),
     Q::ruled("GrpCPUs", 8, |(_, q), _| one(&q.group.tres, "cpu")),
     Q::ruled("GrpNodes", 8, |(_, q), _| one(&q.group.tres, "node")),
     Q::titled("MaxCPUs MaxCPUsPerJob", "MaxCPUs", 8, |(_, q), _| one(&q.per_job.tres, "cpu")),
@@ -197,11 +224,13 @@ pub const QOS: Table<QosRow> = &[&[
     Q::ruled_fixed("GrpTRESMins", 13, ""),
     Q::ruled_fixed("GrpTRESRunMins", 13, ""),
     Q::ruled_fixed("GrpWall", 11, ""),
-    Q::ruled_fixed("MaxTRESMins", 13, ""),
-    Q::ruled_fixed("MaxTRESPerNode", 14, ""),
-    Q::ruled_fixed("MinTRES", 13, ""),
+    Q::ruled_fixed("GrpCPUMins", 11, ""),
+    Q::ruled_fixed("GrpJobsAccrue", 13, ""),
+    Q::ruled_fixed("LimitFactor", 11, ""),
+    Q::titled("MaxJobsAccruePerUser", "MaxJobsAccruePU", 15, |_, _| Value::Missing("")),
+    Q::titled("MaxJobsAccruePerAccount", "MaxJobsAccruePA", 15, |_, _| Value::Missing("")),
+    Q::titled("MinPrioThreshold", "MinPrioThres", 12, |_, _| Value::Missing("")),
     Q::ruled_fixed("PreemptExemptTime", 19, ""),
-    Q::ruled_fixed("UsageFactor", 11, "1.000000"),
     Q::ruled_fixed("UsageThres", 10, ""),
 ]];
 

@@ -16,9 +16,10 @@ use crate::format::{Site, Table, Value, by_name};
 use crate::report;
 use crate::slurm::keyword::{quoted, split};
 
-const LIMITS: &str = "GrpJobs GrpSubmitJobs GrpTRES MaxJobs MaxSubmitJobs MaxTRES MaxWall";
+const LIMITS: &str = "GrpJobs GrpSubmitJobs GrpTRES MaxJobs MaxSubmitJobs MaxTRES MaxWall \
+    MaxTRESPerNode MaxTRESMins";
 const OF_QOS: &str = "Description Priority GraceTime Preempt PreemptMode Flags MaxTRESPerUser \
-    MaxJobsPerAccount MaxSubmitJobsPerAccount MaxTRESPerAccount";
+    MaxJobsPerAccount MaxSubmitJobsPerAccount MaxTRESPerAccount MinTRES UsageFactor";
 
 /// The value of `File=`, `Cluster=` and the like, and the words that have no key.
 fn operands<'a>(words: &'a [String], keys: &[&str]) -> Result<(Vec<Setting>, Vec<&'a str>)> {

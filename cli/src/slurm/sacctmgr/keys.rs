@@ -1,6 +1,6 @@
 //! What can be set, and what Rota lacks.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use rota_common::Name;
 use rota_common::policy::{Account, Qos, Terms, User};
 
@@ -29,9 +29,8 @@ pub enum QosKey {
     Limit(Set<Qos>),
 }
 
-const NO_BUDGETS: &str = "Rota has no budgets of time; limit what is held at once with GrpTRES";
+const NO_BUDGETS: &str = "Rota has no budgets of time for groups; use GrpTRES or MaxTRESMins";
 const NO_ACCRUAL: &str = "every eligible job gains priority with age";
-const NOT_PER_NODE: &str = "limit the whole job with MaxTRES";
 
 const fn limit(names: &'static [&'static str], set: Set<Terms>) -> Keyword<Key> {
     Keyword::new(names, Key::Limit(set))
@@ -40,8 +39,8 @@ const fn limit(names: &'static [&'static str], set: Set<Terms>) -> Keyword<Key> 
 #[rustfmt::skip]
 pub const KEYS: &[Keyword<Key>] = &[
     Keyword::new(&["Fairshare", "Shares"], Key::Terms(|t, v| {
-        ensure!(!v.text.eq_ignore_ascii_case("parent"), "`parent` is not supported: give a number");
-        set(&mut t.shares, v.count()?)
+        t.shares_parent = v.whole()?.eq_ignore_ascii_case("parent");
+        set(&mut t.shares, if t.shares_parent { None } else { v.count()? })
     })),
     Keyword::new(&["QOS", "QosLevel"], Key::QosList),
     Keyword::new(&["DefaultQOS", "DefQOS"], Key::Terms(|t, v| set(&mut t.default_qos, v.qos_name()?))),
@@ -65,11 +64,12 @@ pub const KEYS: &[Keyword<Key>] = &[
     limit(&["MaxTRES", "MaxTRESPerJob"], |t, v| v.tres(&mut t.per_job.tres)),
     limit(&["MaxCPUs", "MaxCPUsPerJob"], |t, v| v.one_tres(&mut t.per_job.tres, "cpu")),
     limit(&["MaxNodes", "MaxNodesPerJob"], |t, v| v.one_tres(&mut t.per_job.tres, "node")),
+    limit(&["MaxTRESPerNode", "MaxTRESPN"], |t, v| v.tres(&mut t.per_job.tres_per_node)),
+    limit(&["MaxTRESMins", "MaxTRESMinsPerJob"], |t, v| v.tres(&mut t.per_job.tres_minutes)),
+    limit(&["MaxCPUMins", "MaxCPUMinsPerJob"], |t, v| v.one_tres(&mut t.per_job.tres_minutes, "cpu")),
     limit(&["MaxWall", "MaxWallDurationPerJob"], |t, v| set(&mut t.per_job.wall, v.wall()?)),
     Keyword::refused(&["GrpTRESMins", "GrpTRESRunMins", "GrpCPUMins", "GrpCPURunMins", "GrpWall"], NO_BUDGETS),
-    Keyword::refused(&["MaxTRESMins", "MaxTRESMinsPerJob", "MaxCPUMins", "MaxCPUMinsPerJob"], NO_BUDGETS),
     Keyword::refused(&["GrpJobsAccrue", "MaxJobsAccrue", "MinPrioThreshold"], NO_ACCRUAL),
-    Keyword::refused(&["MaxTRESPerNode"], NOT_PER_NODE),
     Keyword::refused(&["Priority"], "use Fairshare, or a QOS with a Priority"),
     Keyword::refused(&["Partition", "Partitions"], "an association holds for every partition"),
     Keyword::refused(&["DefaultWCKey", "WCKeys"], "any --wckey is recorded"),
@@ -95,6 +95,7 @@ pub const QOS_KEYS: &[Keyword<QosKey>] = &[
         set(&mut q.preempt_mode, mode.map(str::parse).transpose().map_err(wrong)?)
     }),
     plain(&["GraceTime"], |q, v| set(&mut q.grace_time, v.seconds()?)),
+    plain(&["UsageFactor"], |q, v| set(&mut q.usage_factor, v.factor()?)),
     cap(&["Flags"], flags),
     cap(&["GrpJobs"], |q, v| set(&mut q.group.jobs, v.count()?)),
     cap(&["GrpSubmitJobs"], |q, v| set(&mut q.group.submit, v.count()?)),
@@ -115,16 +116,18 @@ pub const QOS_KEYS: &[Keyword<QosKey>] = &[
     cap(&["MaxTRES", "MaxTRESPerJob"], |q, v| v.tres(&mut q.per_job.tres)),
     cap(&["MaxCPUs", "MaxCPUsPerJob"], |q, v| v.one_tres(&mut q.per_job.tres, "cpu")),
     cap(&["MaxNodes", "MaxNodesPerJob"], |q, v| v.one_tres(&mut q.per_job.tres, "node")),
+    cap(&["MaxTRESPerNode", "MaxTRESPN"], |q, v| v.tres(&mut q.per_job.tres_per_node)),
+    cap(&["MaxTRESMins", "MaxTRESMinsPerJob"], |q, v| v.tres(&mut q.per_job.tres_minutes)),
+    cap(&["MaxCPUMins", "MaxCPUMinsPerJob"], |q, v| v.one_tres(&mut q.per_job.tres_minutes, "cpu")),
+    cap(&["MinTRES", "MinTRESPerJob"], |q, v| v.tres(&mut q.per_job.least_tres)),
+    cap(&["MinCPUs", "MinCPUsPerJob"], |q, v| v.one_tres(&mut q.per_job.least_tres, "cpu")),
     cap(&["MaxWall", "MaxWallDurationPerJob"], |q, v| set(&mut q.per_job.wall, v.wall()?)),
     Keyword::refused(&["GrpTRESMins", "GrpTRESRunMins", "GrpCPUMins", "GrpCPURunMins", "GrpWall"], NO_BUDGETS),
-    Keyword::refused(&["MaxTRESMins", "MaxTRESMinsPerJob", "MaxCPUMins", "MaxCPUMinsPerJob"], NO_BUDGETS),
     Keyword::refused(&["GrpJobsAccrue", "MaxJobsAccruePerUser", "MaxJobsAccruePerAccount"], NO_ACCRUAL),
     Keyword::refused(&["MinPrioThreshold"], NO_ACCRUAL),
-    Keyword::refused(&["MaxTRESPerNode"], NOT_PER_NODE),
-    Keyword::refused(&["MinTRES", "MinTRESPerJob", "MinCPUs"], "use a partition's MinNodes"),
     Keyword::refused(&["PreemptExemptTime"], "use GraceTime"),
-    Keyword::refused(&["UsageFactor", "UsageThreshold", "LimitFactor", "RawUsage"],
-        "usage is CPU time, whatever the QOS"),
+    Keyword::refused(&["UsageThreshold", "RawUsage"], "usage is kept for accounts and users"),
+    Keyword::refused(&["LimitFactor"], "give the QOS limits of its own"),
 ];
 
 fn flags(qos: &mut Qos, value: &Setting) -> Result<()> {

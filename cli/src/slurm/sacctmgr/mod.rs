@@ -109,7 +109,7 @@ type Verb = fn(&mut Session, &[String]) -> Result<()>;
 const NO_DAEMON: &str = "accounting is part of the controller";
 
 const VERBS: &[Keyword<Verb>] = &[
-    Keyword::new(&["add", "create"], |s, words| s.edit(words, edit::add, "Nothing new added")),
+    Keyword::new(&["add", "create"], |s, words| s.edit(words, edit::add, "Nothing new added.")),
     Keyword::new(&["modify", "update"], |s, words| s.edit(words, edit::modify, "Nothing modified")),
     Keyword::new(&["delete", "remove"], |s, words| s.edit(words, remove::run, "Nothing deleted")),
     Keyword::new(&["show", "list"], show::run),
@@ -124,14 +124,15 @@ const VERBS: &[Keyword<Verb>] = &[
 struct Session {
     settings: Settings,
     client: Client,
+    status: u8,
 }
 
 pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     let mut settings = Settings::default();
     let Some(line) = USAGE.parse(&mut settings, arguments)? else { return Ok(0) };
-    let mut session = Session { settings, client: Client::new()? };
+    let mut session = Session { settings, client: Client::new()?, status: 0 };
     match line.words()?.split_first() {
-        Some((verb, rest)) => session.run(verb, rest).map(|()| 0),
+        Some((verb, rest)) => session.run(verb, rest).map(|()| session.status),
         None => session.prompt(),
     }
 }
@@ -153,7 +154,6 @@ impl Session {
     }
 
     fn prompt(&mut self) -> Result<u8> {
-        let mut status = 0;
         while let Some(line) = ask("sacctmgr: ")? {
             let words = keyword::split(&line, char::is_whitespace);
             let done = match words.as_deref().map(<[String]>::split_first) {
@@ -162,9 +162,9 @@ impl Session {
                 Ok(Some((verb, rest))) => self.run(verb, rest),
                 Err(_) => words.map(drop),
             };
-            status = done.map_or_else(|error| report::failure(&error), |()| status);
+            self.status = done.map_or_else(|error| report::failure(&error), |()| self.status);
         }
-        Ok(status)
+        Ok(self.status)
     }
 
     fn edit(
@@ -174,7 +174,11 @@ impl Session {
         if_nothing: &str,
     ) -> Result<()> {
         let clauses = Clauses::parse(words)?;
-        ensure!(self.change(|draft| edit(draft, &clauses))?, "{if_nothing}: {}", words.join(" "));
+        if !self.change(|draft| edit(draft, &clauses))? {
+            // Playbooks look for Slurm's words, on standard output, to tell this from a failure.
+            writeln!(io::stdout(), " {if_nothing}")?;
+            self.status = 1;
+        }
         Ok(())
     }
 

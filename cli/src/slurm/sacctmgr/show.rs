@@ -7,12 +7,16 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use rota_common::Name;
 use rota_common::policy::Accounts;
+use rota_common::text::join;
 
 use super::clauses::{Choice, Clauses, Switch, among};
 use super::fields::{self, Row, TresRow};
+use super::values::items;
 use super::{Entity, Session};
 use crate::format::ruled::Ruled;
 use crate::format::{Site, Table, json};
+use crate::report;
+use crate::slurm::keyword::abbreviates;
 
 const ASSOCIATION: &str = "User,Partition,Share,Priority,GrpJobs,GrpTRES,GrpSubmit,GrpWall,\
     GrpTRESMins,MaxJobs,MaxTRES,MaxTRESPerNode,MaxSubmit,MaxWall,MaxTRESMins,QOS,DefaultQOS,\
@@ -23,7 +27,7 @@ const OF_USER: &str = "Cluster,Account,Partition,Share,Priority";
 const MAXIMA: &str = "MaxJobs,MaxNodes,MaxCPUs,MaxSubmit,MaxWall,MaxCPUMins,QOS,DefaultQOS";
 const CLUSTER: &str = "Cluster,ControlHost,ControlPort,RPC,Share,GrpJobs,GrpTRES,GrpSubmit,\
     MaxJobs,MaxTRES,MaxSubmit,MaxWall,QOS,DefaultQOS";
-const QOS: &str = "Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThres,\
+const QOS: &str = "Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags%40,UsageThres,\
     UsageFactor,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpSubmit,GrpWall,MaxTRES,\
     MaxTRESPerNode,MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,\
     MaxSubmitPA,MinTRES";
@@ -38,6 +42,9 @@ pub fn run(session: &mut Session, words: &[String]) -> Result<()> {
     let mut clauses = Clauses::parse(words)?;
     ensure!(clauses.settings.is_empty(), "show takes no `set`");
     clauses.switches.extend(session.settings.with_associations.then_some(Switch::WithAssoc));
+    if clauses.has(Switch::WithDeleted) {
+        report::warning("withdeleted has no effect: Rota keeps nothing of what was deleted");
+    }
     let choice = Choice::new(&clauses, &clauses.conditions)?;
     let (all, site) = (Rc::new(session.client.accounts()?), Site::fetch(&mut session.client)?);
     let mut listing = Listing { session, clauses, site };
@@ -63,7 +70,7 @@ impl Listing<'_> {
         let associated = !is_brief || self.clauses.has(Switch::WithAssoc);
         let mut rows = self.rows(all, choice, associated);
         let (more, tree) = (usize::from(associated), self.clauses.has(Switch::Tree));
-        let format = match entity {
+        let mut format = match entity {
             Entity::Account => ["Account,Descr,Org", OF_ACCOUNT, MAXIMA][..=2 * more].join(","),
             Entity::User => ["User,DefaultAccount,Admin", OF_USER, MAXIMA][..=2 * more].join(","),
             Entity::Cluster => {
@@ -73,8 +80,17 @@ impl Listing<'_> {
                 rows.iter_mut().for_each(|row| row.controller = Some((host.into(), port)));
                 CLUSTER.into()
             }
-            _ => format!("Cluster,Account{},{ASSOCIATION}", if tree { "%-20" } else { "" }),
+            _ if self.clauses.has(Switch::WOLimits) => "Cluster,Account,User,Partition".into(),
+            _ => format!("Cluster,Account,{ASSOCIATION}"),
         };
+        if self.clauses.has(Switch::WithCoord) {
+            format += ",Coordinators";
+        }
+        let format = self.clauses.format.take().unwrap_or(format);
+        // An indented name shows its depth only if it is flush left.
+        let is_indented = |item: &str| tree && item.len() > 1 && abbreviates(item, "Account");
+        let format =
+            join(items(&format).map(|it| if is_indented(it) { "Account%-20" } else { it }), ",");
         let json = match entity {
             Entity::Account if !associated => ("accounts", fields::ACCOUNT_JSON),
             Entity::User if !associated => ("users", fields::USER_JSON),

@@ -72,6 +72,16 @@ impl Setting {
         })
     }
 
+    pub fn factor(&self) -> Result<Option<f64>> {
+        self.unless_cleared(|text| text.parse().map_err(|_| anyhow!("`{text}` is not a number")))
+    }
+
+    /// `-1`, or `cpu=-1,mem=-1`.
+    pub fn only_lifts(&self) -> bool {
+        let lifts = |item: &str| item.rsplit('=').next().is_some_and(is_cleared);
+        !self.text.is_empty() && items(&self.text).all(lifts)
+    }
+
     pub fn wall(&self) -> Result<Option<TimeLimit>> {
         let limit = self.unless_cleared(|text| Ok(text.parse::<TimeLimit>()?))?;
         ensure!(limit != Some(TimeLimit::UNLIMITED), "give at least a minute, or -1 for no limit");

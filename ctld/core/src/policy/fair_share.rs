@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use rota_common::Name;
-use rota_common::policy::{Accounts, ShareRow};
+use rota_common::policy::{Accounts, ShareRow, Terms};
 use rota_common::value::{Span, Timestamp};
 use rota_common::wire::request::{Caller, RefusalKind};
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ struct Leaf {
     /// CPU seconds, as of `at`.
     usage: f64,
     at: Timestamp,
-    /// The CPUs of its running jobs.
+    /// The CPUs of its running jobs, in thousandths, each times its QOS's usage factor.
     rate: i64,
     factor: f64,
 }
@@ -56,7 +56,7 @@ impl Leaf {
     fn usage_at(&self, now: Timestamp, half_life: Span) -> f64 {
         let lifetime = half_life.0 as f64 / 1000.0 / std::f64::consts::LN_2;
         let lost = -(-((now - self.at).0 as f64) / 1000.0 / lifetime).exp_m1();
-        self.usage * (1.0 - lost) + self.rate as f64 * lifetime * lost
+        self.usage * (1.0 - lost) + self.rate as f64 / 1000.0 * lifetime * lost
     }
 }
 
@@ -99,11 +99,11 @@ impl FairShare {
             })
     }
 
-    pub fn change_rate(&mut self, leaf: usize, cpus: i64, now: Timestamp) {
+    pub fn change_rate(&mut self, leaf: usize, millicpus: i64, now: Timestamp) {
         let leaf = &mut self.leaves[leaf];
         (leaf.usage, leaf.at, leaf.rate) =
-            (leaf.usage_at(now, self.half_life), now, leaf.rate + cpus);
-        self.unsaved |= cpus != 0;
+            (leaf.usage_at(now, self.half_life), now, leaf.rate + millicpus);
+        self.unsaved |= millicpus != 0;
     }
 
     pub fn carry(&mut self, jump: Jump) {
@@ -127,7 +127,10 @@ impl FairShare {
 
     pub fn rows(&self, accounts: &Accounts, now: Timestamp) -> Vec<ShareRow> {
         let (mut rows, mut open) = (Vec::new(), vec![self.tree(accounts, now)]);
-        while let Some(Branch { row, children, .. }) = open.pop() {
+        while let Some(Branch { row, mut children, .. }) = open.pop() {
+            for Branch { row: child, .. } in children.iter_mut().filter(|it| it.row.shares_parent) {
+                child.normal_shares = row.normal_shares;
+            }
             rows.push(row);
             open.extend(children.into_iter().rev());
         }
@@ -174,27 +177,28 @@ impl FairShare {
         now: Timestamp,
     ) -> Branch {
         let account = &accounts.accounts[name];
-        let row = |user, depth, shares: Option<u32>, usage| ShareRow {
+        let row = |user, depth, terms: &Terms, usage| ShareRow {
             account: name.clone(),
             user,
             depth,
-            shares: shares.unwrap_or(1),
+            shares: if terms.shares_parent { 0 } else { terms.shares.unwrap_or(1) },
+            shares_parent: terms.shares_parent && depth > 0,
             normal_shares: 0.0,
             usage,
             effective_usage: 0.0,
             fair_share: None,
         };
-        let mut users: BTreeMap<&Name, Option<u32>> =
-            account.members.iter().map(|(user, terms)| (user, terms.shares)).collect();
+        let no_terms = Terms::default();
+        let mut users: BTreeMap<&Name, &Terms> = account.members.iter().collect();
         let strangers = self.numbers.keys().filter(|(account, user)| {
             depth == 0 && account == name && !accounts.users.contains_key(user)
         });
-        users.extend(strangers.map(|(_, user)| (user, None)));
-        let user = |(user, shares): (&Name, Option<u32>)| {
+        users.extend(strangers.map(|(_, user)| (user, &no_terms)));
+        let user = |(user, terms): (&Name, &Terms)| {
             let leaf = self.numbers.get(&(name.clone(), user.clone())).copied();
             let usage = leaf.map_or(0.0, |leaf| self.leaves[leaf].usage_at(now, self.half_life));
             Branch {
-                row: row(Some(user.clone()), depth + 1, shares, usage),
+                row: row(Some(user.clone()), depth + 1, terms, usage),
                 leaf,
                 children: Vec::new(),
             }
@@ -205,15 +209,16 @@ impl FairShare {
             .flatten()
             .map(|child| self.branch(accounts, below, child, depth + 1, now));
         let mut children: Vec<Branch> = users.into_iter().map(user).chain(accounts_below).collect();
-        let (shares, usage) = children.iter().fold((0.0, 0.0), |sum, child| {
+        let rivals = rivals(&mut children);
+        let (shares, usage) = rivals.iter().fold((0.0, 0.0), |sum, child| {
             (sum.0 + f64::from(child.row.shares), sum.1 + child.row.usage)
         });
         let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
-        for Branch { row, .. } in &mut children {
+        for Branch { row, .. } in rivals {
             (row.normal_shares, row.effective_usage) =
                 (part(row.shares.into(), shares), part(row.usage, usage));
         }
-        Branch { row: row(None, depth, account.terms.shares, usage), leaf: None, children }
+        Branch { row: row(None, depth, &account.terms, usage), leaf: None, children }
     }
 }
 
@@ -221,6 +226,19 @@ impl Branch {
     fn users(&self) -> usize {
         usize::from(self.row.user.is_some()) + self.children.iter().map(Self::users).sum::<usize>()
     }
+}
+
+/// Those who compete within an account. One with `Fairshare=parent` only groups its children, who compete in its place.
+fn rivals(children: &mut [Branch]) -> Vec<&mut Branch> {
+    let mut found = Vec::new();
+    for child in children {
+        if child.row.shares_parent && child.row.user.is_none() {
+            found.extend(rivals(&mut child.children));
+        } else {
+            found.push(child);
+        }
+    }
+    found
 }
 
 /// Hands out places from `left` downwards. Users who tie share a place, and accounts that tie are merged.
@@ -232,7 +250,7 @@ fn rank(mut siblings: Vec<&mut Branch>, left: &mut usize, users: usize) {
         for Branch { row, children, .. } in tied.iter_mut().map(|branch| &mut **branch) {
             row.fair_share = row.user.as_ref().map(|_| place as f64 / users as f64);
             placed += usize::from(row.user.is_some());
-            below.extend(children);
+            below.extend(rivals(children));
         }
         rank(below, left, users);
         *left -= placed;

@@ -22,6 +22,8 @@ pub struct Group {
     pub leaf: usize,
     pub qos: Name,
     pub qos_factor: f64,
+    /// In thousandths, so that what is added for a job is taken away exactly.
+    usage_factor: i64,
     /// Why its jobs may no longer run at all.
     pub barred: Option<(Reason, String)>,
     /// With whether they are the QOS's, which go before the account's.
@@ -119,6 +121,7 @@ impl Core {
         let (user, account, qos) = &key;
         let top_priority =
             self.accounts.qos.values().map(|qos| qos.priority).max().unwrap_or(0).max(1);
+        let usage_factor = self.accounts.qos.get(qos).and_then(|qos| qos.usage_factor);
         let bar = |(account, why)| {
             (if account { Reason::InvalidAccount } else { Reason::InvalidQos }, why)
         };
@@ -130,6 +133,7 @@ impl Core {
                 .qos
                 .get(qos)
                 .map_or(0.0, |qos| f64::from(qos.priority) / f64::from(top_priority)),
+            usage_factor: (1000.0 * usage_factor.unwrap_or(1.0)).round() as i64,
             barred: self.grant(user, account.as_ref(), qos).err().map(bar),
             per_job: Vec::new(),
             scopes: Vec::new(),
@@ -228,7 +232,7 @@ impl Core {
         }
         if stake.uses_cpus {
             let cpus: i64 = job.shares().iter().map(|share| i64::from(share.cpus)).sum();
-            self.fair_share.change_rate(group.leaf, sign * cpus, self.now);
+            self.fair_share.change_rate(group.leaf, sign * cpus * group.usage_factor, self.now);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rota_common::Name;
 use rota_common::job::{Job, Reason, Resources, Share};
-use rota_common::policy::TresCounts;
+use rota_common::policy::{JobCaps, TresCounts};
 use rota_common::value::{Gres, Memory, TimeLimit};
 use rota_common::wire::request::RefusalKind;
 
@@ -26,7 +26,7 @@ pub fn held_tres(resources: &Resources, shares: &[Share]) -> TresCounts {
 }
 
 /// The least that a request can come to.
-fn asked_tres(resources: &Resources) -> TresCounts {
+pub(super) fn asked_tres(resources: &Resources) -> TresCounts {
     let gres = resources.gres.iter().map(|request| (&request.gres, resources.least_gres(request)));
     let mut each: Vec<_> = gres.collect();
     // Two ways of counting the same GPUs do not add up.
@@ -72,12 +72,12 @@ fn tres<'a>(
     counts
 }
 
-fn amount(name: &str, count: u64) -> String {
+pub(super) fn amount(name: &str, count: u64) -> String {
     if name == "mem" { format!("mem={}", Memory(count)) } else { format!("{name}={count}") }
 }
 
 /// The pieces from which Slurm spells its reasons: for a group's limit, and for the others.
-fn words(tres: &str) -> (&'static str, &'static str) {
+pub(super) fn words(tres: &str) -> (&'static str, &'static str) {
     match tres.split('/').next() {
         Some("cpu") => ("CpuLimit", "Cpu"),
         Some("mem") => ("MemLimit", "Memory"),
@@ -88,7 +88,7 @@ fn words(tres: &str) -> (&'static str, &'static str) {
     }
 }
 
-fn per(owner: &str, tres: &str, whom: &str) -> Name {
+pub(super) fn per(owner: &str, tres: &str, whom: &str) -> Name {
     let word = if (owner, tres) == ("Assoc", "mem") { "Mem" } else { words(tres).1 };
     format!(
         "{owner}Max{word}Per{whom}{}",
@@ -140,46 +140,12 @@ impl Core {
         if group.scopes.is_empty() && group.per_job.is_empty() {
             return found;
         }
+        let wanted =
+            shares.map_or_else(|| asked_tres(resources), |shares| held_tres(resources, shares));
+        found.extend(group.job_breaches(resources, limit, &wanted, shares));
         let mut breach = |reason: Name, alone: bool, text: String| {
             found.push(Breach { reason: Reason::Limit(reason), text, alone })
         };
-        let wanted =
-            shares.map_or_else(|| asked_tres(resources), |shares| held_tres(resources, shares));
-        let whose = |of_qos: bool| {
-            if of_qos {
-                ("QOS", format!("QOS {}", group.qos))
-            } else {
-                ("Assoc", "its account".into())
-            }
-        };
-        let wall =
-            group.per_job.iter().find_map(|(of_qos, caps)| Some((whose(*of_qos), caps.wall?)));
-        if let Some(((owner, label), most)) = wall.filter(|(_, most)| limit > *most) {
-            breach(
-                format!("{owner}MaxWallDurationPerJobLimit").into(),
-                true,
-                format!("it asks for {limit}, and {label} allows a job {most}"),
-            );
-        }
-        for (name, &count) in &wanted {
-            let cap = group
-                .per_job
-                .iter()
-                .find_map(|(of_qos, caps)| Some((*of_qos, *caps.tres.get(name)?)));
-            if let Some(((owner, label), most)) =
-                cap.filter(|&(_, most)| count > most).map(|(of_qos, most)| (whose(of_qos), most))
-            {
-                breach(
-                    per(owner, name, "Job"),
-                    true,
-                    format!(
-                        "it needs {}, and {label} allows a job {}",
-                        amount(name, count),
-                        amount(name, most)
-                    ),
-                );
-            }
-        }
         for scope in group.scopes.iter().map(|&scope| &self.ledger.scopes[scope]) {
             let label = &scope.label;
             if let Some(most) = scope.caps.jobs.filter(|&most| scope.running >= most.into()) {
@@ -212,7 +178,10 @@ impl Core {
 
     pub(crate) fn has_tres_limits(&self, group: GroupId) -> bool {
         let group = &self.ledger[group];
-        group.per_job.iter().any(|(_, caps)| !caps.tres.is_empty())
+        let is_capped = |caps: &JobCaps| {
+            [&caps.tres, &caps.tres_per_node, &caps.tres_minutes].iter().any(|it| !it.is_empty())
+        };
+        group.per_job.iter().any(|(_, caps)| is_capped(caps))
             || group.scopes.iter().any(|&scope| !self.ledger.scopes[scope].caps.tres.is_empty())
     }
 

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod fair_share;
+mod job_limits;
 mod ledger;
 mod limits;
 mod priority;

@@ -2,7 +2,7 @@
 
 use rota_common::Name;
 use rota_common::job::JobSpec;
-use rota_common::policy::{Reservation, ReservationRequest};
+use rota_common::policy::{Extent, Reservation, ReservationRequest};
 use rota_common::text::{count, join};
 use rota_common::value::{HostList, Span, Timestamp};
 use rota_common::wire::request::{Caller, Refusal, RefusalKind};
@@ -15,6 +15,14 @@ const MOST: usize = 1000;
 
 fn invalid(why: impl Into<String>) -> Refusal {
     RefusalKind::Invalid.because(why)
+}
+
+/// Whether a list lets in someone who goes by any of these names.
+fn admits(list: &[Name], names: &[&Name]) -> bool {
+    let is_meant = |entry: &str| names.iter().any(|name| *name == entry);
+    let mut allowed = list.iter().filter(|entry| !entry.starts_with('-')).peekable();
+    !list.iter().filter_map(|entry| entry.strip_prefix('-')).any(is_meant)
+        && (allowed.peek().is_none() || allowed.any(|entry| is_meant(entry)))
 }
 
 impl Core {
@@ -31,14 +39,8 @@ impl Core {
         request: &ReservationRequest,
     ) -> Outcome<Name> {
         self.require(caller, Right::Operate("make a reservation"))?;
-        let owner = request
-            .users
-            .iter()
-            .chain(&request.accounts)
-            .flatten()
-            .next()
-            .cloned()
-            .unwrap_or_default();
+        let mut listed = request.users.iter().chain(&request.accounts).flatten();
+        let owner = listed.next().map_or("", |name| name.trim_start_matches('-'));
         let numbered = || {
             (1..)
                 .map(|n| Name::from(format!("{owner}_{n}")))
@@ -100,6 +102,8 @@ impl Core {
         new.accounts = request.accounts.clone().unwrap_or(new.accounts);
         new.maintenance = request.maintenance.unwrap_or(new.maintenance);
         new.ignore_jobs = request.ignore_jobs.unwrap_or(new.ignore_jobs);
+        new.overlap = request.overlap.unwrap_or(new.overlap);
+        new.features = request.features.clone().or(new.features);
         new.repeat = request.repeat.or(new.repeat).filter(|period| period.0 > 0);
         if new.users.is_empty() && new.accounts.is_empty() {
             return Err(invalid("a reservation needs Users or Accounts"));
@@ -116,6 +120,17 @@ impl Core {
         } else if new.repeat.is_some_and(|period| new.end - new.start >= period) {
             return Err(invalid("a reservation that repeats must end before it comes again"));
         }
+        self.check_reserved_accounts(request)?;
+        new.extent = match request.nodes.as_deref() {
+            Some([all]) if all.eq_ignore_ascii_case("ALL") => Extent::All,
+            Some([_, ..]) => Extent::Named,
+            _ if request.node_count.is_some() => Extent::Counted,
+            _ => new.extent,
+        };
+        if new.extent == Extent::Counted && new.partition.is_none() {
+            let default = self.partitions.all().iter().find(|partition| partition.default);
+            new.partition = default.map(|partition| partition.name.clone());
+        }
         new.nodes = self.choose_reserved_nodes(&new, request)?;
         match self.reservations.iter_mut().find(|old| old.name == new.name) {
             Some(old) => *old = new,
@@ -125,23 +140,47 @@ impl Core {
         Ok(())
     }
 
+    /// Without enforcement a job may name any account, and so may a reservation.
+    fn check_reserved_accounts(&self, request: &ReservationRequest) -> Outcome {
+        let mut names = request.accounts.iter().flatten().map(|name| name.trim_start_matches('-'));
+        match names.find(|&name| !self.accounts.accounts.contains_key(name)) {
+            Some(name) if self.config.accounting.enforce => Err(invalid(format!(
+                "there is no account {name}; `sacctmgr show account` lists them"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The nodes of its partition, or else of the cluster, that have its features.
+    fn reservable(&self, reservation: &Reservation) -> Outcome<Vec<usize>> {
+        let mut nodes = match &reservation.partition {
+            Some(name) => self.partitions.members(self.partitions.find(name)?).to_vec(),
+            None => (0..self.nodes.len()).collect(),
+        };
+        nodes.retain(|&node| self.has_features(reservation, node));
+        Ok(nodes)
+    }
+
+    fn has_features(&self, reservation: &Reservation, node: usize) -> bool {
+        let wanted = reservation.features.as_ref().and_then(|it| it.each.as_ref());
+        wanted.is_none_or(|wanted| wanted.met_by(self.nodes[node].features()))
+    }
+
     fn choose_reserved_nodes(
         &self,
         new: &Reservation,
         request: &ReservationRequest,
     ) -> Outcome<HostList> {
-        let partition =
-            new.partition.as_ref().map(|name| self.partitions.find(name)).transpose()?;
-        let of = |partition: Option<usize>| {
-            partition.map_or_else(
-                || (0..self.nodes.len()).collect(),
-                |number| self.partitions.members(number).to_vec(),
-            )
+        let pool = self.reservable(new)?;
+        let names = request.nodes.as_ref().unwrap_or(&new.nodes);
+        let mut chosen = match new.extent {
+            Extent::All => pool.clone(),
+            _ => names.iter().map(|name| self.nodes.find(name)).collect::<Outcome<Vec<_>>>()?,
         };
-        let mut chosen = match &request.nodes.as_ref().unwrap_or(&new.nodes)[..] {
-            [all] if all.eq_ignore_ascii_case("ALL") => of(partition),
-            names => names.iter().map(|name| self.nodes.find(name)).collect::<Outcome<Vec<_>>>()?,
-        };
+        if let Some(&node) = chosen.iter().find(|&&node| !self.has_features(new, node)) {
+            let (name, features) = (self.nodes[node].name(), join(&new.features, ""));
+            return Err(invalid(format!("{name} lacks the features {features}; name other Nodes")));
+        }
         chosen.sort_unstable();
         chosen.dedup();
         chosen.truncate(
@@ -154,8 +193,6 @@ impl Core {
             return Err(RefusalKind::WrongState.because(format!("Requested nodes are busy: {why}")));
         }
         let wanted = request.node_count.map_or(0, |count| count as usize);
-        let pool = of(partition
-            .or_else(|| self.partitions.all().iter().position(|partition| partition.default)));
         let spare = pool.into_iter().filter(|node| {
             chosen.binary_search(node).is_err()
                 && self.nodes[*node].takes_work()
@@ -187,14 +224,22 @@ impl Core {
         let overlaps = |other: &&Reservation| {
             other.overlaps(new.start, new.end) || new.overlaps(other.start, other.end)
         };
-        let other = others.find(|other| !new.maintenance && !other.maintenance && overlaps(other));
+        let other = others.find(|other| {
+            let is_allowed = |it: &Reservation| it.maintenance || it.overlap;
+            !is_allowed(new) && !is_allowed(other) && overlaps(other)
+        });
         let mut outsiders = node
             .tenants
             .iter()
             .filter(|tenant| self.jobs[tenant.job].spec.reservation.as_ref() != Some(&new.name));
         let tenant = outsiders.find(|tenant| !new.ignore_jobs && tenant.ends > new.start);
-        let by_reservation =
-            other.map(|other| format!("{} is in reservation {} then", node.name(), other.name));
+        let by_reservation = other.map(|other| {
+            format!(
+                "{} is in reservation {} then; Flags=OVERLAP allows that",
+                node.name(),
+                other.name
+            )
+        });
         by_reservation.or(tenant.map(|tenant| {
             format!(
                 "job {} may still run on {} then; Flags=IGNORE_JOBS allows that",
@@ -212,13 +257,11 @@ impl Core {
             return Ok(());
         };
         let Reservation { name, users, accounts, .. } = reservation;
-        let is_listed = |account: &Name| {
-            accounts.contains(account)
-                || self.accounts.ancestry(account).any(|(above, _)| accounts.contains(above))
-        };
-        let why = if !users.is_empty() && !users.contains(user) {
+        let above = spec.account.iter().flat_map(|account| self.accounts.ancestry(account));
+        let charged: Vec<&Name> = spec.account.iter().chain(above.map(|(name, _)| name)).collect();
+        let why = if !admits(users, &[user]) {
             format!("the users {}", join(users, ", "))
-        } else if !accounts.is_empty() && !spec.account.as_ref().is_some_and(is_listed) {
+        } else if !admits(accounts, &charged) {
             format!("the accounts {}", join(accounts, ", "))
         } else {
             return Ok(());
@@ -243,6 +286,12 @@ impl Core {
     }
 
     pub(crate) fn index_reservations(&mut self) {
+        for at in 0..self.reservations.len() {
+            let whole = Some(&self.reservations[at]).filter(|it| it.extent == Extent::All);
+            if let Some(nodes) = whole.and_then(|whole| self.reservable(whole).ok()) {
+                self.reservations[at].nodes = self.nodes.names(nodes).sorted();
+            }
+        }
         self.nodes.assign_reservations(&self.reservations);
         let next = |reservation: &Reservation| {
             if reservation.start > self.now { reservation.start } else { reservation.end }

@@ -107,7 +107,9 @@ impl Core {
     fn plan_with(&self, ask: &Ask, outlook: &Outlook) -> Option<Plan> {
         match self.fit_now(ask, outlook) {
             Ok(portions) => Some(Plan { start: self.now, portions }),
-            Err(Reason::Resources) => self.earliest(ask, outlook),
+            Err(Reason::Resources) => {
+                self.earliest(ask, outlook).filter(|plan| self.limit_against(ask, plan).is_none())
+            }
             Err(_) => None,
         }
     }

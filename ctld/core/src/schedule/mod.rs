@@ -10,6 +10,7 @@ mod plan;
 mod preempt;
 mod queue;
 mod site;
+mod victims;
 
 use std::ops::Bound;
 

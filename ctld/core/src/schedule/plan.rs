@@ -79,17 +79,27 @@ impl Core {
                 )?;
                 Some(Plan { start: old.start, portions })
             });
-        match kept.or(found) {
-            Some(plan) => Blocked {
+        let Some(plan) = kept.or(found) else {
+            return Blocked::because(self.reason_for_no_plan(ask));
+        };
+        match self.limit_against(ask, &plan) {
+            Some(reason) => Blocked::because(reason),
+            None => Blocked {
                 reason: self.reason_for_waiting(ask, &plan, outlook),
                 plans: vec![Arc::new(plan)],
             },
-            None => Blocked::because(self.reason_for_no_plan(ask)),
         }
     }
 
+    /// Whole nodes may come to more than was asked for. None are kept free for a job that could then not take them.
+    pub(super) fn limit_against(&self, ask: &Ask, plan: &Plan) -> Option<Reason> {
+        let shares = self.has_tres_limits(ask.group).then(|| self.shares(plan.portions.clone()))?;
+        let breaches = self.breaches(ask.group, &ask.resources, ask.time_limit, Some(&shares));
+        breaches.into_iter().next().map(|breach| breach.reason)
+    }
+
     /// Tries the moments at which something ends, in growing strides and then by halving.
-    pub(super) fn earliest(&self, ask: &Ask, outlook: &Outlook) -> Option<Plan> {
+    pub(crate) fn earliest(&self, ask: &Ask, outlook: &Outlook) -> Option<Plan> {
         let mut source = self.moments(outlook).peekable();
         let mut moments: Vec<(Timestamp, Option<JobId>)> = Vec::new();
         let (mut failed, mut stride) = (0, 1);

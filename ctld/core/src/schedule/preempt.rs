@@ -10,9 +10,10 @@ use rota_common::value::Span;
 use super::Outlook;
 use super::outlook::Vacates;
 use super::queue::Ask;
+use super::victims::{Loss, fewest};
 use crate::Core;
 
-/// With more candidates than this, only those on the nodes of one possible placement are weighed.
+/// With more candidates than this, only those on the nodes of one possible placement are weighed together.
 const MOST_WEIGHED: usize = 128;
 
 impl Core {
@@ -86,45 +87,36 @@ impl Core {
         let place = |gone: &BTreeMap<JobId, Vacates>| {
             self.place_from(ask, self.now, outlook, members.iter().copied(), Some(gone))
         };
-        let mut gone: BTreeMap<_, _> =
-            leaving.iter().chain(&candidates).map(|(job, vacates)| (*job, *vacates)).collect();
-        let portions =
-            place(&gone).filter(|_| !candidates.is_empty() && place(&leaving).is_none())?;
-        if candidates.len() > MOST_WEIGHED {
-            let near: BTreeSet<JobId> = portions
-                .iter()
-                .flat_map(|portion| &self.nodes[portion.machine].tenants)
-                .map(|tenant| tenant.job)
-                .collect();
-            candidates.retain(|job, _| near.contains(job));
-            gone.retain(|job, _| near.contains(job) || leaving.contains_key(job));
+        let without = |victims: &[JobId]| -> BTreeMap<JobId, Vacates> {
+            let leaving = leaving.iter().map(|(job, vacates)| (*job, *vacates));
+            victims.iter().map(|job| (*job, candidates[job])).chain(leaving).collect()
+        };
+        let mut pool: Vec<JobId> = candidates.keys().copied().collect();
+        let portions = place(&without(&pool))
+            .filter(|_| !candidates.is_empty() && place(&leaving).is_none())?;
+        let on = |node: usize| {
+            let jobs = self.nodes[node].tenants.iter().map(|tenant| tenant.job);
+            jobs.filter(|job| candidates.contains_key(job))
+        };
+        if pool.len() > MOST_WEIGHED {
+            let near: BTreeSet<JobId> = portions.iter().flat_map(|it| on(it.machine)).collect();
+            pool.retain(|job| near.contains(job));
         }
-        // Of equal size, the job that has run for the shortest time loses least.
-        let cpus = |job: &Job| job.shares().iter().map(|share| u64::from(share.cpus)).sum::<u64>();
-        let mut by_loss: Vec<&Job> = candidates.keys().map(|&job| &self.jobs[job]).collect();
-        by_loss.sort_by_key(|job| (cpus(job), job.elapsed(self.now), std::cmp::Reverse(job.id)));
-        let suffices = |job: &&&Job| {
-            place(&leaving.clone().into_iter().chain([(job.id, candidates[&job.id])]).collect())
-                .is_some()
-        };
-        let victims = if let Some(single) = by_loss.iter().find(suffices) {
-            vec![single.id]
-        } else {
-            // Sparing the small ones first leaves few, large victims.
-            by_loss
-                .sort_by_key(|job| (cpus(job), std::cmp::Reverse(job.elapsed(self.now)), job.id));
-            for job in &by_loss {
-                gone.remove(&job.id);
-                if place(&gone).is_none() {
-                    gone.insert(job.id, candidates[&job.id]);
-                }
-            }
-            candidates.keys().copied().filter(|job| gone.contains_key(job)).collect()
-        };
+        let loss = |id: JobId| Loss::of(&self.jobs[id], self.now);
+        let anywhere = fewest(pool, loss, |victims| place(&without(victims)).is_some());
+        // Each node is also weighed by itself, which stays cheap however many jobs there are.
+        let on_one_node = members.iter().filter_map(|&node| {
+            let suffice = |victims: &[JobId]| {
+                let gone = without(victims);
+                self.place_from(ask, self.now, outlook, [node].into_iter(), Some(&gone)).is_some()
+            };
+            let pool: Vec<JobId> = on(node).collect();
+            (!pool.is_empty() && suffice(&pool)).then(|| fewest(pool, loss, suffice))
+        });
+        let cost = |victims: &Vec<JobId>| (victims.len(), victims.iter().map(|&it| loss(it)).max());
+        let victims = [anywhere].into_iter().chain(on_one_node).min_by_key(cost)?;
         // Nothing is preempted for a job that a limit would then keep waiting.
-        let chosen =
-            victims.iter().map(|victim| (*victim, candidates[victim])).chain(leaving).collect();
-        let shares = self.shares(place(&chosen)?);
+        let shares = self.shares(place(&without(&victims))?);
         self.breaches(ask.group, &ask.resources, ask.time_limit, Some(&shares))
             .is_empty()
             .then_some(())?;

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use rota_common::cluster::PartitionState;
-use rota_common::job::{Job, JobPatch, MemoryRequest, NodeCount, TimeChange};
+use rota_common::job::{
+    GresRequest, Job, JobPatch, MemoryRequest, NodeCount, Per, Resources, TimeChange,
+};
 use rota_common::policy::Advice;
+use rota_common::text::join;
 use rota_common::value::{HostList, Memory, TimeLimit};
 
 use crate::Core;
@@ -133,5 +136,48 @@ fn knobs(job: &Job) -> Vec<Knob> {
             |n| JobPatch { nodes: Some(NodeCount::exactly(n)), ..JobPatch::default() },
         ),
     ];
-    knobs.into_iter().flatten().collect()
+    let gres = (0..resources.gres.len()).filter_map(|at| gres_knob(resources, at));
+    knobs.into_iter().flatten().chain(nodes_and_tasks_knob(resources)).chain(gres).collect()
+}
+
+/// Fewer nodes, with as many tasks on each as before.
+fn nodes_and_tasks_knob(resources: &Resources) -> Option<Knob> {
+    let now = resources.least_nodes();
+    let each = resources.tasks.filter(|_| resources.include.is_empty())?.div_ceil(now.max(1));
+    Some(Knob {
+        now,
+        patch: Box::new(move |n| JobPatch {
+            nodes: Some(NodeCount::exactly(n)),
+            tasks: Some(n.saturating_mul(each)),
+            ..JobPatch::default()
+        }),
+        words: Box::new(move |n| {
+            let tasks = n.saturating_mul(each);
+            (format!("--nodes={n} --ntasks={tasks}"), format!("NumNodes={n} NumTasks={tasks}"))
+        }),
+    })
+}
+
+/// `scontrol update` sets all generic resources anew, for each node, so only such requests are tried.
+fn gres_knob(resources: &Resources, at: usize) -> Option<Knob> {
+    let is_per_node = |request: &GresRequest| {
+        request.per == Per::Node || (request.per == Per::Job && resources.least_tasks() == 1)
+    };
+    let all = Some(resources.gres.clone()).filter(|all| all.iter().all(is_per_node))?;
+    let now = u32::try_from(all[at].gres.count).ok()?;
+    let lowered = move |n: u32| {
+        let mut all = all.clone();
+        all.iter_mut().for_each(|request| request.per = Per::Node);
+        all[at].gres.count = n.into();
+        all
+    };
+    let to_list = lowered.clone();
+    Some(Knob {
+        now,
+        patch: Box::new(move |n| JobPatch { gres: Some(lowered(n)), ..JobPatch::default() }),
+        words: Box::new(move |n| {
+            let list = join(to_list(n).iter().map(|request| &request.gres), ",");
+            (format!("--gres={list}"), format!("Gres={list}"))
+        }),
+    })
 }

@@ -20,7 +20,8 @@ impl Core {
         let rank = self.rank(job, ask.partition);
         let (outlook, plans) = self.outlook_at(rank);
         let portions = self.place_now(ask, &outlook);
-        let shares = portions.clone().map(|portions| self.shares(portions));
+        let later = || Some(self.earliest(ask, &outlook)?.portions);
+        let shares = portions.clone().or_else(later).map(|portions| self.shares(portions));
         for Breach { reason, text, .. } in
             self.breaches(ask.group, &ask.resources, ask.time_limit, shares.as_deref())
         {

@@ -1,3 +1,4 @@
+use rota_common::job::JobState;
 use rota_common::policy::Qos;
 
 use crate::world::{World, minutes};
@@ -84,4 +85,27 @@ fn nothing_is_suspended_if_its_memory_would_then_keep_the_job_out() {
     world.submit("p=high mem=40G t=10");
     let urgent = world.submit("p=high mem=1G t=60");
     assert_eq!([low, urgent].map(|job| world.status(job)), ["RUNNING", "Priority"]);
+}
+
+#[test]
+fn victims_are_counted_by_what_is_short_and_not_by_their_cpus() {
+    let mut world = tiers("preempt = 'cancel'");
+    let low = ["c=1 mem=17G", "c=1 mem=17G", "c=2 mem=10G", "c=2 mem=10G", "c=2 mem=10G"]
+        .map(|words| world.submit(words));
+    world.submit("p=high mem=30G");
+    assert_eq!(low.map(|job| world.view(job).job.state.code()), ["PR", "PR", "R", "R", "R"]);
+}
+
+#[test]
+fn among_many_jobs_the_node_with_the_fewest_victims_is_found() {
+    let mut world = World::new(
+        "node = [{ names = 'n[1-20]', cpus = 8, memory = '64G' }]
+         partition = [{ name = 'low', nodes = 'ALL', default = true, preempt = 'cancel' }, { name = 'high', nodes = 'ALL', priority_tier = 2 }]",
+    );
+    let large = ["w=n20 c=7", "w=n20 c=1"].map(|words| world.submit(words));
+    world.submit("array=1-152");
+    let urgent = world.submit("p=high c=8");
+    assert_eq!(world.placement(urgent), "n20 8");
+    let victims = world.in_state(JobState::Preempted);
+    assert_eq!(Vec::from_iter(victims.iter().map(|view| view.job.id)), large);
 }

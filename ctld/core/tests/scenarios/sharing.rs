@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use rota_common::job::JobState;
-use rota_common::policy::{Account, Accounts, Terms, User};
+use rota_common::policy::{Account, Accounts, Qos, Terms, User};
 use rota_common::value::TimeLimit;
+use rota_common::wire::request::{Query, Reply};
 
 use crate::world::{World, minutes};
 
@@ -62,6 +63,43 @@ fn without_accounts_users_share_equally() {
     let mut world = World::new("node = [{ names = 'n1', cpus = 8, memory = '8G' }]");
     let usage = usage(&mut world, &[("ann", "c=1 t=60 A=anything"), ("bob", "c=2 t=15")]);
     assert!(is_near(usage["ann"] / usage["bob"], 1.0), "{usage:?}");
+}
+
+#[test]
+fn the_users_of_an_account_with_its_parents_share_compete_one_by_one() {
+    let mut world = World::new(CLUSTER);
+    world.edit_accounts(|all| {
+        add_account(all, "alone", "root", 1, &["ann"]);
+        add_account(all, "group", "root", 1, &["bob", "cyd"]);
+        all.accounts.get_mut("group").unwrap().terms.shares_parent = true;
+    });
+    let usage = usage(&mut world, &[("ann", "t=30"), ("bob", "t=20"), ("cyd", "t=45")]);
+    assert!(is_near(usage["ann"] / usage["bob"], 1.0), "{usage:?}");
+    assert!(is_near(usage["ann"] / usage["cyd"], 1.0), "{usage:?}");
+}
+
+#[test]
+fn a_qos_at_half_the_price_gets_twice_the_time() {
+    let mut world = World::new("node = [{ names = 'n1', cpus = 8, memory = '8G' }]");
+    let cheap = Qos { usage_factor: Some(0.5), ..Qos::default() };
+    world.edit_accounts(|all| all.qos.extend([("cheap".into(), cheap)]));
+    let usage = usage(&mut world, &[("ann", "t=30 qos=cheap"), ("bob", "t=20")]);
+    assert!(is_near(usage["ann"] / usage["bob"], 2.0), "{usage:?}");
+}
+
+#[test]
+fn no_node_is_kept_free_for_a_job_that_a_limit_would_then_stop() {
+    let mut world = World::new(CLUSTER);
+    world.edit_accounts(|all| {
+        add_account(all, "lab", "root", 1, &["ann"]);
+        all.accounts.get_mut("lab").unwrap().terms.per_job.tres.extend([("cpu".into(), 4)]);
+    });
+    world.submit("c=2 t=10");
+    let [whole, small] = ["exclusive t=60", "c=2 t=60"].map(|words| world.submit(words));
+    assert_eq!([whole, small].map(|job| world.status(job)), ["AssocMaxCpuPerJobLimit", "RUNNING"]);
+    let Reply::Explanation(why) = world.query(Query::WhyJob(whole)) else { panic!("no answer") };
+    assert!(why.blockers[0].text.contains("needs cpu=8, and its account allows a job cpu=4"));
+    assert_eq!(why.forecast, None);
 }
 
 #[test]

@@ -63,16 +63,38 @@ fn every_blocker_is_given_and_not_only_the_first() {
     assert_eq!(kinds, ["hold", "dependency", "resources"]);
 }
 
+#[test]
+fn fewer_gpus_or_nodes_are_advised_too() {
+    for (words, text, update) in [
+        ("gres=gpu:4 t=1", "--gres=gpu:2 or less", "Gres=gpu:2"),
+        ("gpus=gpu:3 t=1", "--gres=gpu:2 or less", "Gres=gpu:2"),
+        ("N=2 n=8 t=1", "--nodes=1 --ntasks=4", "NumNodes=1 NumTasks=4"),
+    ] {
+        let mut world =
+            World::new("node = [{ names = 'g[1-2]', cpus = 6, memory = '6G', gres = ['gpu:4'] }]");
+        for running in ["w=g1 c=6", "w=g2 gres=gpu:2"] {
+            world.submit(running);
+        }
+        let job = world.submit(words);
+        let advice = why(&mut world, Query::WhyJob(job)).advice.remove(0);
+        assert_eq!(advice.text, format!("With {text} it would start now on g2."));
+        assert_eq!(advice.update, update);
+        world.control("ann", &job.to_string(), Action::Update(Box::new(advice.patch)));
+        assert_eq!(world.status(job), "RUNNING");
+    }
+}
+
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(120))]
 
     #[test]
     fn following_any_advice_starts_the_job(
         requests in prop::collection::vec((1..4u32, 1..5u32, 1..5u32, 1..200u32), 5..14),
         pick in any::<prop::sample::Index>(),
+        policy in prop::sample::select(&["multifactor", "fifo", "responsive"]),
     ) {
         let build = || {
-            let mut world = World::new(CLUSTER);
+            let mut world = World::new(&format!("scheduling.policy = '{policy}'{CLUSTER}"));
             for (at, (n, c, mem, t)) in requests.iter().enumerate() {
                 world.try_submit(["ann", "bob"][at % 2], &format!("n={n} c={c} mem={mem}G t={t}")).unwrap();
             }

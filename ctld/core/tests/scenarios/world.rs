@@ -68,6 +68,7 @@ pub fn request(words: &str) -> Submission {
             "reservation" => job.spec.reservation = Some(value.into()),
             "array" => job.array = Some(value.parse().unwrap()),
             "d" => job.dependency = Some(value.parse().unwrap()),
+            "exclusive" => resources.sharing = Sharing::Nobody,
             "hold" => job.hold = true,
             _ => panic!("unknown word {key}"),
         }

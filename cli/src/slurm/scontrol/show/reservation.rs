@@ -39,9 +39,10 @@ fn record(reservation: &Reservation, nodes: &[NodeView], site: &Site) -> Record 
         "Reservation{}",
         join(["Name", "StartTime", "EndTime", "Duration"].map(word), " ")
     );
-    let [nodes, partition, flags] = ["Nodes", "PartitionName", "Flags"].map(word);
+    let [nodes, features, partition, flags] =
+        ["Nodes", "Features", "PartitionName", "Flags"].map(word);
     let count = members.len();
-    add!(record, "{nodes} NodeCnt={count} CoreCnt={cores} Features=(null) {partition} {flags}");
+    add!(record, "{nodes} NodeCnt={count} CoreCnt={cores} {features} {partition} {flags}");
     add!(record, "TRES=cpu={cpus}");
     let [users, accounts, state] = ["Users", "Accounts", "State"].map(word);
     add!(

@@ -1,0 +1,108 @@
+//! The limits that bind each job by itself.
+
+use rota_common::Name;
+use rota_common::job::{Reason, Resources, Share};
+use rota_common::policy::{JobCaps, TresCounts};
+use rota_common::value::TimeLimit;
+
+use super::ledger::Group;
+use super::limits::{Breach, amount, asked_tres, held_tres, per, words};
+
+/// The nearest limit of one kind, and whose it is.
+struct Cap<T> {
+    value: T,
+    /// As Slurm's reasons begin.
+    owner: &'static str,
+    label: String,
+}
+
+impl Group {
+    fn cap<T>(&self, read: impl Fn(&JobCaps) -> Option<T>) -> Option<Cap<T>> {
+        let (of_qos, value) =
+            self.per_job.iter().find_map(|(of_qos, caps)| Some((*of_qos, read(caps)?)))?;
+        Some(match of_qos {
+            true => Cap { value, owner: "QOS", label: format!("QOS {}", self.qos) },
+            false => Cap { value, owner: "Assoc", label: "its account".into() },
+        })
+    }
+
+    /// `wanted` is the job's total, on `shares` if those are known.
+    pub(super) fn job_breaches(
+        &self,
+        resources: &Resources,
+        limit: TimeLimit,
+        wanted: &TresCounts,
+        shares: Option<&[Share]>,
+    ) -> Vec<Breach> {
+        let mut found: Vec<(Name, String)> = Vec::new();
+        if let Some(Cap { value, owner, label }) =
+            self.cap(|caps| caps.wall).filter(|cap| limit > cap.value)
+        {
+            let text = format!("it asks for {limit}, and {label} allows a job {value}");
+            found.push((format!("{owner}MaxWallDurationPerJobLimit").into(), text));
+        }
+        for (name, &count) in wanted {
+            found.extend(self.over_total(name, count));
+            found.extend(self.over_minutes(name, count, limit));
+            found.extend(self.over_per_node(name, count, resources, shares));
+        }
+        found.extend(self.under_least(resources));
+        let breach = |(reason, text)| Breach { reason: Reason::Limit(reason), text, alone: true };
+        found.into_iter().map(breach).collect()
+    }
+
+    fn over_total(&self, name: &str, count: u64) -> Option<(Name, String)> {
+        let Cap { value, owner, label } =
+            self.cap(|caps| caps.tres.get(name).copied()).filter(|cap| count > cap.value)?;
+        let [count, most] = [count, value].map(|n| amount(name, n));
+        Some((
+            per(owner, name, "Job"),
+            format!("it needs {count}, and {label} allows a job {most}"),
+        ))
+    }
+
+    fn over_minutes(&self, name: &str, count: u64, limit: TimeLimit) -> Option<(Name, String)> {
+        let total = count.saturating_mul(limit.minutes().unwrap_or(u64::MAX));
+        let Cap { value, owner, label } = self
+            .cap(|caps| caps.tres_minutes.get(name).copied())
+            .filter(|cap| total > cap.value)?;
+        let reason = per(owner, name, "Job").replace("PerJob", "MinutesPerJob");
+        let (held, minutes) = (amount(name, count), value / count);
+        let text = format!(
+            "it asks for {held} for {limit}, and with MaxTRESMins={name}={value} {label} allows \
+             that for {minutes} minutes"
+        );
+        Some((reason.into(), text))
+    }
+
+    fn over_per_node(
+        &self,
+        name: &str,
+        total: u64,
+        resources: &Resources,
+        shares: Option<&[Share]>,
+    ) -> Option<(Name, String)> {
+        let Cap { value, owner, label } = self.cap(|caps| caps.tres_per_node.get(name).copied())?;
+        let on = |share| held_tres(resources, std::slice::from_ref(share)).get(name).copied();
+        let count = match shares {
+            Some(shares) => shares.iter().filter_map(on).max()?,
+            None => total.div_ceil(resources.least_nodes().max(1).into()),
+        };
+        let reason = per(owner, name, "Node");
+        let [needs, most] = [count, value].map(|n| amount(name, n));
+        let text = format!("it needs {needs} on one node, and {label} allows a job {most} on each");
+        (count > value).then(|| (reason.trim_end_matches("Limit").into(), text))
+    }
+
+    fn under_least(&self, resources: &Resources) -> Vec<(Name, String)> {
+        let short = |(name, &least): (&Name, &u64)| {
+            let count = asked_tres(resources).get(name).copied().unwrap_or(0);
+            let word = words(name).1;
+            let end = if word == "Cpu" { "NotSatisfied" } else { "" };
+            let [asks, must] = [count, least].map(|n| amount(name, n));
+            let text = format!("it asks for {asks}, and QOS {} wants at least {must}", self.qos);
+            (count < least).then(|| (format!("QOSMin{word}{end}").into(), text))
+        };
+        self.per_job.iter().flat_map(|(_, caps)| &caps.least_tres).filter_map(short).collect()
+    }
+}

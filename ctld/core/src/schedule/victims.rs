@@ -1,0 +1,64 @@
+//! The smallest set of jobs whose going makes room.
+
+use std::cmp::Reverse;
+
+use rota_common::id::JobId;
+use rota_common::job::Job;
+use rota_common::value::{Span, Timestamp};
+
+/// Finding the very fewest is a hard problem, so no more sets than this are tried for one size.
+const MOST_SETS: usize = 256;
+
+/// What it costs to preempt a job. Of equal size, the one that has run for the shortest time loses least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Loss {
+    cpus: u64,
+    elapsed: Span,
+    id: Reverse<JobId>,
+}
+
+impl Loss {
+    pub fn of(job: &Job, now: Timestamp) -> Self {
+        let cpus = job.shares().iter().map(|share| u64::from(share.cpus)).sum();
+        Self { cpus, elapsed: job.elapsed(now), id: Reverse(job.id) }
+    }
+}
+
+/// The whole `pool` must suffice.
+pub fn fewest(
+    mut pool: Vec<JobId>,
+    loss: impl Fn(JobId) -> Loss,
+    suffice: impl Fn(&[JobId]) -> bool,
+) -> Vec<JobId> {
+    pool.sort_by_cached_key(|&job| loss(job));
+    if let Some(&single) = pool.iter().find(|&&job| suffice(&[job])) {
+        return vec![single];
+    }
+    // Sparing the small ones first leaves few, large victims.
+    let mut order = pool.clone();
+    order.sort_by_cached_key(|&job| (loss(job).cpus, Reverse(loss(job))));
+    let mut victims = order.clone();
+    for job in order {
+        victims.retain(|&other| other != job);
+        if !suffice(&victims) {
+            victims.push(job);
+        }
+    }
+    // That goes by CPUs, and can miss a smaller set where memory or GPUs are short.
+    let mut sets: Vec<Vec<usize>> = (0..pool.len()).map(|at| vec![at]).collect();
+    for _ in 2..victims.len() {
+        let grown = sets.iter().flat_map(|set| {
+            let after = set.last().map_or(0, |last| last + 1);
+            (after..pool.len()).map(move |at| [&set[..], &[at]].concat())
+        });
+        sets = grown.take(MOST_SETS + 1).collect();
+        if sets.len() > MOST_SETS {
+            break;
+        }
+        let mut tries = sets.iter().map(|set| Vec::from_iter(set.iter().map(|&at| pool[at])));
+        if let Some(fewer) = tries.find(|set| suffice(set)) {
+            return fewer;
+        }
+    }
+    victims
+}
