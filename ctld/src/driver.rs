@@ -227,6 +227,10 @@ impl Driver {
         caller: Caller,
         request: Request,
     ) -> Result<()> {
+        if let Err(refusal) = request.check_size() {
+            self.reply(client, &Reply::Refused(refusal), true);
+            return Ok(());
+        }
         let forgotten = self.core.forgotten(&request);
         if !forgotten.is_empty() {
             let recalled = self.store.recall(&forgotten).await?;

@@ -23,6 +23,7 @@ use std::io;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
+pub use mpi::pmi::wire as pmi_wire;
 use rota_common::Name;
 
 pub struct Options {

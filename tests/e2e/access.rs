@@ -46,7 +46,6 @@ fn an_oversized_request_is_refused_unread() {
     let mut answer = Vec::new();
     socket.read_to_end(&mut answer).unwrap();
     assert!(String::from_utf8_lossy(&answer).contains("over the limit"));
-    cluster.refused("yes | sbatch", &["4 MiB"]);
 }
 
 #[test]

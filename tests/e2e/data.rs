@@ -1,6 +1,6 @@
 //! Backups, purging, and rotating the key.
 
-use rota_tests::{Cluster, SMALL};
+use rota_tests::{Cluster, SMALL, has_program, lacks};
 
 #[test]
 fn a_backup_of_a_busy_cluster_restores_and_gives_no_id_twice() {
@@ -59,4 +59,28 @@ fn the_key_is_rotated_one_daemon_at_a_time_under_a_running_job() {
     cluster.await_state(job, "FAILED");
     assert_eq!(cluster.read("out"), "across\n".repeat(3));
     assert_eq!(cluster.ok(&format!("sacct -nPXD -j {job} -o ExitCode")), "7:0");
+}
+
+#[test]
+fn a_database_of_a_newer_release_is_refused_untouched() {
+    if lacks("python3", has_program("python3")) {
+        return;
+    }
+    let mut cluster = Cluster::start(SMALL);
+    cluster.submit("--hold --wrap true");
+    cluster.ok("rota backup copy.db");
+    cluster.stop();
+    let migrate = "import sqlite3, sys
+db = sqlite3.connect(sys.argv[1])
+db.execute(\"INSERT INTO _sqlx_migrations VALUES (9999, 'later', 0, 1, x'', 0)\")
+db.commit()
+db.close()";
+    cluster.write("migrate.py", migrate);
+    let db = "cluster/state/rota.db";
+    // As the newer release left it, and as restored from its backup.
+    for source in ["true".to_owned(), format!("rm -f {db}-* && cp copy.db {db}")] {
+        cluster.ok(&format!("{source} && python3 migrate.py {db} && cp {db} before.db"));
+        cluster.refused("rota ctld", &["rota.db", "a newer release", "9999"]);
+        cluster.ok(&format!("cmp before.db {db}"));
+    }
 }

@@ -7,9 +7,12 @@ use rota_common::id::{JobId, RunId, StepId, StepKey, Token};
 use rota_common::job::{Cause, Exit, JobFilter, JobSpec, Payload, Resources};
 use rota_common::step::{Outcome, StepRequest};
 use rota_common::wire::frame;
-use rota_common::wire::node::{Clock, FromNode, Hello, ToNode};
+use rota_common::wire::frame::Packed;
+use rota_common::wire::local::{Answer, Call, NodeRequest, PeerCall, Target};
+use rota_common::wire::node::{Clock, FromNode, Hello, NodeSettings, ToNode};
 use rota_common::wire::request::{Action, Command, Query, RefusalKind, Reply, Request, Submission};
 use rota_common::wire::stream::{FromTasks, Program, Start, Stream, ToTasks};
+use rota_noded::ledger::Order;
 use rota_tests::{Cluster, SMALL, Site, repository};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -130,4 +133,38 @@ fn the_first_messages_mean_what_they_meant() {
             FromTasks::Done(Cause::Exited),
         ],
     );
+}
+
+/// Commands, node daemons and supervisors are each upgraded at their own time.
+#[test]
+fn the_first_messages_within_a_host_mean_what_they_meant() {
+    let run = RunId { job: JobId(7), attempt: 1 };
+    let request = NodeRequest::Attach(StepKey { run, step: StepId::Numbered(3) });
+    let targets = [
+        Target::Controller(Packed::new(&Request::Query(Query::Cluster))),
+        Target::Node { node: "n1".into(), request: request.clone() },
+    ];
+    check("calls", &targets.map(|target| Call { version: 1, target }));
+    check("peer-calls", &[PeerCall { uid: 1000, request }]);
+    check(
+        "answers",
+        &[
+            Answer::Controller { reply: Packed::new(&Reply::Done), last: true },
+            Answer::Attached,
+            Answer::Unreachable("no link".into()),
+        ],
+    );
+    check(
+        "orders",
+        &[
+            Order::Stop(Cause::TimeLimit),
+            Order::Kill(Cause::Cancelled { uid: 1000 }),
+            Order::Clock(Clock { time_left: "5m".parse().ok(), suspended: true }),
+            Order::Limit("90s".parse().ok()),
+            Order::Signal { signal: 10, children: true },
+            Order::Notify("mind".into()),
+        ],
+    );
+    let settings = NodeSettings { node_timeout: "60s".parse().unwrap(), ..NodeSettings::default() };
+    check("welcome", &[ToNode::Welcome { database: Token(1, 2), settings: Box::new(settings) }]);
 }

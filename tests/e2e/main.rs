@@ -12,6 +12,7 @@ mod hooks;
 mod hosts;
 mod launch;
 mod leftovers;
+mod limits;
 mod local;
 mod mail;
 mod mpi;

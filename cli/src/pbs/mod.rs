@@ -4,7 +4,7 @@
 //! common records back into PBS's terms.
 
 mod control;
-mod id;
+pub mod id;
 mod pbsdsh;
 mod pbsnodes;
 mod qalter;
@@ -19,7 +19,7 @@ mod qsub;
 mod request;
 mod server;
 mod status;
-mod value;
+pub mod value;
 
 pub use request::{Reader, Reading, read_directives};
 

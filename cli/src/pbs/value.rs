@@ -11,7 +11,7 @@ pub fn size(text: &str) -> Result<Memory, BadValue> {
     let bad = || BadValue::new(text, "a size: write a number and kb, mb, gb or tb, as in 4gb");
     let lower = text.to_ascii_lowercase();
     let (amount, times) = lower.strip_suffix('w').map_or((&*lower, 1u64), |amount| (amount, 8));
-    match number::<u64>(amount.strip_suffix('b').unwrap_or(amount)) {
+    let size = match number::<u64>(amount.strip_suffix('b').unwrap_or(amount)) {
         Some(count) => match count.checked_mul(times).ok_or_else(bad)? {
             // Whoever writes `mem=4000` means something else.
             1..0x10_0000 => Err(BadValue::new(
@@ -24,7 +24,11 @@ pub fn size(text: &str) -> Result<Memory, BadValue> {
             Ok(amount.parse::<Memory>().map_err(|_| bad())?.times(times))
         }
         None => Err(bad()),
+    }?;
+    if size.0 > Memory::MOST {
+        return Err(BadValue::new(text, "an amount of memory that a machine can have"));
     }
+    Ok(size)
 }
 
 /// `2gb` or `1500mb`.

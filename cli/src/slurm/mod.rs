@@ -5,14 +5,14 @@ pub mod keyword;
 mod operand;
 pub mod options;
 mod query;
-mod sacctmgr;
+pub mod sacctmgr;
 mod salloc;
 pub mod sbatch;
 mod sbcast;
 mod scancel;
 mod scontrol;
 mod seff;
-mod srun;
+pub mod srun;
 
 use crate::Main;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, io};
 
 use super::{Config, NodeConfig, SOCKET, spelling};
 use crate::cluster::PartitionSettings;
@@ -50,7 +50,7 @@ pub fn command_socket() -> Result<PathBuf, ConfigError> {
 
 /// The text as it looks in an editor. Comments may be in any encoding.
 pub fn read(path: &Path) -> io::Result<String> {
-    let mut text = saved::clean(fs::read(path)?)?;
+    let mut text = saved::clean(crate::bounded::file(path, 16)?)?;
     if !text.is_ascii() {
         text = saved::plain_spaces(&text);
     }
@@ -260,7 +260,7 @@ mod tests {
         let saved = b"\xEF\xBB\xBF[[Node]] # gr\xF6\xDFer\r\nnames\xC2\xA0= 'N1'\r\nCPUs =\xA02\r\ngres = ['GPU:A100']\r\n\
             [[partition]]\r\nName = 'Big'\r\nnodes = 'all'\r\nstate = 'DOWN'\r\ndefault = True";
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, saved).unwrap();
+        std::fs::write(&file, saved).unwrap();
         assert_eq!(Config::load(file.path()).unwrap(), parse(clean).unwrap());
         assert!(parse("cluster = “a”").unwrap_err().contains("typographic quote"));
     }

@@ -26,6 +26,28 @@ pub struct JobFilter {
 }
 
 impl JobFilter {
+    const MOST_TASKS: u64 = 10_000_000;
+    const MOST_VALUES: usize = 10_000;
+
+    /// Refuses what would keep the controller from everybody else.
+    pub fn check_size(&self) -> Result<(), String> {
+        let ranges = self.jobs.iter().filter_map(|named| named.tasks.as_ref());
+        let tasks: u64 = ranges.map(|tasks| u64::from(tasks.len())).sum();
+        let Self { names, partitions, accounts, qos, reservations, wckeys, licenses, .. } = self;
+        let lists = [names, partitions, accounts, qos, reservations, wckeys, licenses];
+        let values = lists.map(Vec::len).iter().sum::<usize>()
+            + (self.users.len() + self.groups.len() + self.states.len());
+        if tasks > Self::MOST_TASKS {
+            let most = Self::MOST_TASKS;
+            Err(format!("it names {tasks} array tasks, and the limit is {most}; name whole arrays"))
+        } else if values > Self::MOST_VALUES {
+            let most = Self::MOST_VALUES;
+            Err(format!("it chooses by {values} values, and the limit is {most}; ask in parts"))
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn job(job: impl Into<JobRef>) -> Self {
         Self { jobs: vec![job.into()], ..Self::default() }
     }

@@ -80,6 +80,8 @@ impl FromStr for Dependency {
         }
         let mut conditions: Vec<Condition> = Vec::new();
         for part in split_outside_brackets(text, if any { '?' } else { ',' }) {
+            // What squeue printed can be given back.
+            let part = part.strip_suffix("(unfulfilled)").unwrap_or(part);
             // A bare id continues the part before it, or else means `afterany`.
             let (kind, jobs) = match part.split_once(':') {
                 _ if part.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -118,8 +120,6 @@ impl FromStr for Dependency {
 
 /// One for a job, or one for each task in `12_[1-3]`. It stops just past the most that are allowed.
 fn add_conditions(conditions: &mut Vec<Condition>, kind: ConditionKind, text: &str) -> Option<()> {
-    // What squeue printed can be given back.
-    let text = text.strip_suffix("(unfulfilled)").unwrap_or(text);
     let (text, delay) =
         text.split_once('+').filter(|_| kind == ConditionKind::After).unwrap_or((text, "0"));
     let (job, tasks) = text.split_once('_').unwrap_or((text, "*"));

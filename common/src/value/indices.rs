@@ -4,12 +4,13 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
+use serde_with::SerializeDisplay;
 
 use super::{BadValue, number};
 
 /// `1-3,7,10-20:2`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Indices {
     /// Rising, and each ends before the next begins.
     runs: Vec<Run>,
@@ -52,6 +53,12 @@ impl Indices {
 
     pub fn one(index: u32) -> Self {
         Self { runs: vec![Run::new(index, index, 1)] }
+    }
+
+    /// With both ends, but with none above the highest that can be written.
+    pub fn between(first: u32, last: u32) -> Self {
+        let last = last.min(Self::HIGHEST);
+        Self { runs: Vec::from_iter((first <= last).then(|| Run::new(first, last, 1))) }
     }
 
     pub fn len(&self) -> u32 {
@@ -114,6 +121,14 @@ impl Indices {
         set
     }
 
+    fn from_separate(runs: &[Run]) -> Option<Self> {
+        runs.windows(2).all(|pair| pair[0].last < pair[1].first).then(|| {
+            let mut set = Self::default();
+            runs.iter().for_each(|&run| set.push(run));
+            set
+        })
+    }
+
     fn push(&mut self, next: Run) {
         match self.runs.last_mut() {
             Some(run) if run.step == 1 && next.step == 1 && run.last + 1 == next.first => {
@@ -134,11 +149,8 @@ impl FromStr for Indices {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        let mut runs = text.split(',').map(parse_run).collect::<Result<Vec<_>, _>>()?;
-        runs.sort_by_key(|run| run.first);
-        if runs.windows(2).all(|pair| pair[0].last < pair[1].first) {
-            let mut set = Self::default();
-            runs.into_iter().for_each(|run| set.push(run));
+        let runs = parse_runs(text)?;
+        if let Some(set) = Self::from_separate(&runs) {
             return Ok(set);
         }
         if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > u64::from(Self::HIGHEST) {
@@ -152,6 +164,22 @@ impl FromStr for Indices {
         all.dedup();
         Ok(Self::from_rising(all.into_iter()))
     }
+}
+
+/// From a message. Rota writes no ranges that overlap, and a few bytes of them unfold to megabytes.
+impl TryFrom<String> for Indices {
+    type Error = BadValue;
+
+    fn try_from(text: String) -> Result<Self, BadValue> {
+        Self::from_separate(&parse_runs(&text)?)
+            .ok_or_else(|| BadValue::new(&text, "a list of separate ranges"))
+    }
+}
+
+fn parse_runs(text: &str) -> Result<Vec<Run>, BadValue> {
+    let mut runs = text.split(',').map(parse_run).collect::<Result<Vec<_>, _>>()?;
+    runs.sort_by_key(|run| run.first);
+    Ok(runs)
 }
 
 fn parse_run(text: &str) -> Result<Run, BadValue> {
@@ -216,6 +244,15 @@ mod tests {
         for bad in ["", "a-b", "1-5:0", "5-1", "1-3%x", "1,,2", "1-99999999999"] {
             assert!(bad.parse::<ArraySpec>().is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_message_cannot_hold_ranges_that_overlap() {
+        use crate::wire::frame::{decode, encode};
+        let typed = "0-99:2,1-99:4";
+        assert!(decode::<Indices>(&encode(&typed)).is_err());
+        let set: Indices = typed.parse().unwrap();
+        assert_eq!(decode::<Indices>(&encode(&set)).unwrap(), set);
     }
 
     proptest! {

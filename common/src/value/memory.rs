@@ -15,7 +15,7 @@ number_or_text!(Memory, "an amount of memory, such as \"4G\"", |n: i64| n
 
 impl Memory {
     /// An exbibyte, so that the bytes of any amount fit in 64 bits.
-    const MOST: u64 = 1 << 40;
+    pub const MOST: u64 = 1 << 40;
 
     pub fn bytes(self) -> u64 {
         self.0.saturating_mul(1 << 20)

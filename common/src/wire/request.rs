@@ -53,6 +53,24 @@ pub enum Request {
     },
 }
 
+impl Request {
+    /// Before any work is done for it.
+    pub fn check_size(&self) -> Result<(), Refusal> {
+        let filter = match self {
+            Self::Command { command: Command::Control { filter, .. }, .. }
+            | Self::Query(
+                Query::Jobs { filter, .. }
+                | Query::Steps { filter, .. }
+                | Query::Priorities { filter, .. },
+            ) => filter,
+            Self::Query(Query::History { query, .. }) => &query.filter,
+            _ => return Ok(()),
+        };
+        let refuse = |why| RefusalKind::Invalid.because(format!("the request is too large: {why}"));
+        filter.check_size().map_err(refuse)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     /// Replies `Submitted`.

@@ -4,7 +4,7 @@ mod cluster;
 mod plot;
 mod replay;
 mod report;
-mod swf;
+pub mod swf;
 #[cfg(test)]
 mod tests;
 mod workload;

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use sqlx::SqliteConnection;
+use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
 const REMEDY: &str =
     "restore a backup, or move the whole state folder away to start with no jobs and no history";
@@ -32,6 +32,22 @@ pub fn check_file(database: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => bail!("it is missing; {REMEDY}"),
         Ok(file) if file.len() < SMALLEST_PAGE => bail!("it has been emptied; {REMEDY}"),
         found => Ok(found.map(drop)?),
+    }
+}
+
+/// Before the writer connects, which alone changes a file. Damage is left for the writer to name.
+pub async fn check_format(database: &Path) -> Result<()> {
+    let Ok(mut db) = super::options(database).read_only(true).connect().await else {
+        return Ok(());
+    };
+    let query = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations");
+    let found = query.fetch_one(&mut db).await;
+    db.close().await?;
+    match found {
+        Ok(Some(version)) if !super::MIGRATIONS.version_exists(version) => {
+            bail!("a newer release of Rota wrote it (format {version}); upgrade this one")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -19,11 +19,12 @@ pub use read::Readers;
 use rota_common::id::{StepId, Token};
 use rota_common::wire::frame;
 use rota_common::wire::request::{Refusal, RefusalKind};
-use sqlx::migrate::MigrateError;
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
 const FILE: &str = "rota.db";
+static MIGRATIONS: Migrator = sqlx::migrate!();
 /// Below so much free disk no job is taken, which leaves room to record how the others end.
 const RESERVE: u64 = 64 << 20;
 
@@ -125,14 +126,10 @@ async fn connect(path: &Path) -> Result<(SqliteConnection, Readers)> {
     loss::check_file(path)?;
     // It holds users' environments. SQLite gives its other files the same mode.
     private_file(path)?;
+    loss::check_format(path).await?;
     let mut writer = writer(path).await?;
     loss::check_tables(path, &mut writer).await?;
-    match sqlx::migrate!().run(&mut writer).await {
-        Err(MigrateError::VersionMissing(version)) => {
-            bail!("a newer release of Rota wrote it (format {version}); upgrade this one")
-        }
-        migrated => migrated?,
-    }
+    MIGRATIONS.run(&mut writer).await?;
     let name_it = "INSERT INTO identity SELECT ?, 0 WHERE NOT EXISTS (SELECT * FROM identity)";
     sqlx::query(name_it).bind(frame::encode(&Token::random())).execute(&mut writer).await?;
     let pool = SqlitePoolOptions::new()

@@ -3,7 +3,7 @@
 //! A task is offered a socket for PMI and a port for PMIx. Nothing more happens until it uses one.
 
 mod invitation;
-mod pmi;
+pub mod pmi;
 mod pmix;
 mod world;
 

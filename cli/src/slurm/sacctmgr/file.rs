@@ -4,8 +4,8 @@ use std::io::Write;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use rota_common::Name;
 use rota_common::policy::Accounts;
+use rota_common::{Name, bounded};
 
 use super::Session;
 use super::clauses::Choice;
@@ -35,7 +35,7 @@ fn value<'a>(keyed: &'a [Setting], key: &str) -> Option<&'a str> {
     keyed.iter().rfind(|it| it.key == key).map(|it| it.text.as_str())
 }
 
-pub fn dump(session: &mut Session, words: &[String]) -> Result<()> {
+pub(super) fn dump(session: &mut Session, words: &[String]) -> Result<()> {
     let (keyed, bare) = operands(words, &["file", "cluster"])?;
     let site = Site::fetch(&mut session.client)?;
     let here = &site.cluster;
@@ -90,12 +90,13 @@ fn line<R>(kind: &str, name: &str, table: Table<R>, keys: &str, row: &R, site: &
     line + "\n"
 }
 
-pub fn load(session: &mut Session, words: &[String]) -> Result<()> {
+pub(super) fn load(session: &mut Session, words: &[String]) -> Result<()> {
     let (keyed, mut bare) = operands(words, &["file", "cluster"])?;
     let clean = bare.extract_if(.., |word| word.eq_ignore_ascii_case("clean")).count() > 0;
     bare.extend(value(&keyed, "file"));
     let [file] = bare[..] else { bail!("load takes one file") };
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
+    let text = bounded::file(file, 16).and_then(|bytes| std::io::read_to_string(&bytes[..]));
+    let text = text.with_context(|| format!("cannot read {file}"))?;
     let changed = session.change(|draft| {
         if clean {
             draft.all = Accounts { version: draft.all.version, ..Accounts::default() };
@@ -108,7 +109,7 @@ pub fn load(session: &mut Session, words: &[String]) -> Result<()> {
 }
 
 /// `cluster` stands in for the name in the file.
-fn read(draft: &mut Draft, text: &str, cluster: Option<&str>) -> Result<()> {
+pub fn read(draft: &mut Draft, text: &str, cluster: Option<&str>) -> Result<()> {
     let mut parent = Name::from(Accounts::ROOT);
     for (line, number) in text.lines().zip(1..) {
         read_line(draft, line, &mut parent, cluster).with_context(|| format!("line {number}"))?;

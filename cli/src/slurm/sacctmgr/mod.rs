@@ -2,12 +2,12 @@
 //!
 //! A change reads all the accounts, edits them here, and sends them back whole.
 
-mod clauses;
-mod edit;
+pub mod clauses;
+pub mod edit;
 mod fields;
-mod file;
+pub mod file;
 mod keys;
-mod remove;
+pub mod remove;
 mod show;
 mod values;
 
@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result, bail, ensure};
+use rota_common::bounded;
 use rota_common::text::printable;
 use rota_common::wire::request::{Command, Refusal, RefusalKind};
 
@@ -77,7 +78,7 @@ Examples:
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Entity {
+pub enum Entity {
     Account,
     Association,
     Cluster,
@@ -143,7 +144,7 @@ fn ask(prompt: &str) -> Result<Option<String>> {
         write!(io::stdout(), "{prompt}")?;
         io::stdout().flush()?;
     }
-    Ok(io::stdin().lines().next().transpose()?)
+    Ok(bounded::line(io::stdin().lock())?)
 }
 
 impl Session {

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use rota_common::bounded;
 
 use super::Session;
 use super::keyword::{abbreviates, split};
@@ -14,10 +15,8 @@ pub fn run(session: &mut Session) -> Result<()> {
             write!(io::stdout(), "scontrol: ")?;
             io::stdout().flush()?;
         }
-        let mut line = String::new();
-        if io::stdin().read_line(&mut line)? == 0 {
-            return Ok(());
-        } else if line.trim() != "!!" {
+        let Some(line) = bounded::line(io::stdin().lock())? else { return Ok(()) };
+        if line.trim() != "!!" {
             previous = line;
         }
         match obey(session, &previous) {

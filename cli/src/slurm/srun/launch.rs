@@ -1,7 +1,6 @@
 //! What `srun`'s tasks run, and all that it does once they have their place.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,8 +19,6 @@ use crate::slurm::interactive;
 use crate::slurm::options::Options;
 use crate::step::{self, Broadcast, Conduct, Placed, Session};
 use crate::{report, submit};
-
-const LARGEST_PROGRAMS_FILE: u64 = 16 << 20;
 
 pub struct Launch {
     /// What is the same on every node, apart from the streams.
@@ -136,10 +133,8 @@ impl Launch {
 fn read_programs(options: &mut Options) -> Result<Programs> {
     ensure!(options.step.broadcast.is_none(), "--bcast copies one program, and not --multi-prog's");
     let (name, arguments) = (options.operands[0].clone(), options.operands[1..].to_vec());
-    let mut read = || {
-        let mut text = Vec::new();
-        File::open(name.to_path()?)?.take(LARGEST_PROGRAMS_FILE + 1).read_to_end(&mut text)?;
-        ensure!(text.len() as u64 <= LARGEST_PROGRAMS_FILE, "it is over the limit of 16 MiB");
+    let mut read = || -> Result<Programs> {
+        let text = rota_common::bounded::file(name.to_path()?, 16)?;
         let programs = Programs::parse(&text, &arguments)?;
         let counted = options.inherited.tasks.or(options.resources().tasks_per_node).is_some();
         let resources = options.resources_mut();

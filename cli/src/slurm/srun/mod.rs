@@ -2,7 +2,7 @@
 
 mod launch;
 mod mpi;
-mod programs;
+pub mod programs;
 mod shape;
 mod streams;
 

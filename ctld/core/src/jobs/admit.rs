@@ -1,5 +1,6 @@
 //! Checking a request, and filling in its defaults.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rota_common::Name;
@@ -236,12 +237,12 @@ pub fn check_counts(resources: &Resources) -> Outcome {
         )));
     } else if resources.gres.iter().filter(|request| request.per == Per::Job).count() > 1 {
         return Err(invalid("--gpus takes one type; for several, use --gpus-per-node"));
-    } else if let Some(node) =
-        resources.include.iter().find(|node| resources.exclude.contains(node))
-    {
-        return Err(invalid(format!("node {node} is both asked for and excluded")));
     }
-    Ok(())
+    let excluded: BTreeSet<&Name> = resources.exclude.iter().collect();
+    match resources.include.iter().find(|node| excluded.contains(node)) {
+        Some(node) => Err(invalid(format!("node {node} is both asked for and excluded"))),
+        None => Ok(()),
+    }
 }
 
 /// Names the options that contradict `--nodes`, which placement could only put as too few nodes.

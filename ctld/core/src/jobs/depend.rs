@@ -1,6 +1,6 @@
 //! Dependencies. A job that starts or ends has those who wait for it reviewed, and nobody else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rota_common::Name;
 use rota_common::id::{JobId, JobRef};
@@ -36,24 +36,28 @@ impl Core {
             }
             _ => return Vec::new(),
         };
-        let mut wanted = Vec::new();
+        // Each costs a search of the history, so an array is asked for once, from its lowest task to its highest.
+        let (mut jobs, mut arrays) = (BTreeSet::new(), BTreeMap::new());
         for condition in dependency.iter().flat_map(|dependency| &dependency.conditions) {
             let (id, job) = (condition.job, self.jobs.get(condition.job));
             let some_ended = job
                 .is_none_or(|job| job.progress.as_ref().is_some_and(|progress| progress.ended > 0));
             let tasks = match condition.task {
-                Some(task) => self.jobs.task(id, task).is_none().then(|| Indices::one(task)),
+                Some(task) => self.jobs.task(id, task).is_none().then_some((task, task)),
                 None => indices
                     .filter(|_| condition.kind == ConditionKind::AfterCorr && some_ended)
-                    .cloned(),
+                    .and_then(|indices| indices.first().zip(indices.last())),
             };
-            wanted.extend(
-                (job.is_none() && condition.kind != ConditionKind::Singleton)
-                    .then(|| JobRef::from(id)),
+            jobs.extend(
+                (job.is_none() && condition.kind != ConditionKind::Singleton).then_some(id),
             );
-            wanted.extend(tasks.map(|tasks| JobRef { id, tasks: Some(tasks) }));
+            if let Some((first, last)) = tasks {
+                let (lowest, highest) = arrays.entry(id).or_insert((first, last));
+                (*lowest, *highest) = (first.min(*lowest), last.max(*highest));
+            }
         }
-        wanted
+        let tasks = |(id, (first, last))| JobRef { id, tasks: Some(Indices::between(first, last)) };
+        jobs.into_iter().map(JobRef::from).chain(arrays.into_iter().map(tasks)).collect()
     }
 
     /// Checks a dependency and puts it on a record that is not yet in place.

@@ -2,7 +2,7 @@
 
 use rota_common::id::{JobId, Token};
 use rota_common::job::{JobFilter, JobState};
-use rota_common::wire::request::{Action, Command, Reply};
+use rota_common::wire::request::{Action, Command, Reply, Request};
 
 use crate::world::{World, minutes, request};
 
@@ -111,4 +111,13 @@ fn ended_jobs_leave_memory_early_once_there_are_very_many() {
     (0..50_001).for_each(|_| end_one());
     let mut is_in_memory = |id| !world.list(JobFilter::job(JobId(id))).is_empty();
     assert_eq!([1, 2].map(&mut is_in_memory), [false, true]);
+}
+
+#[test]
+fn an_array_is_looked_up_once_however_many_of_its_tasks_are_awaited() {
+    let world = World::new(TWO_CPUS);
+    let job = request("array=1,4,9 d=afterok:7_[5-900]:7_3,aftercorr:8:8");
+    let request = Request::Command { token: Token(1, 1), command: Command::Submit(Box::new(job)) };
+    let wanted = rota_common::text::join(world.core.forgotten(&request), " ");
+    assert_eq!(wanted, "7 8 7_[3-900] 8_[1-9]");
 }

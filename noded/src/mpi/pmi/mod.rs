@@ -5,7 +5,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod two;
-mod wire;
+pub mod wire;
 
 use std::cell::OnceCell;
 use std::mem::take;

@@ -1,11 +1,11 @@
 //! Which nodes a job may use, and how its tasks are dealt to them.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
+use rota_common::bounded;
 use rota_common::job::Sharing;
 use rota_common::step::Distribution;
 use rota_common::value::{HostList, number};
@@ -116,11 +116,10 @@ pub fn read_hosts(options: &Options, path: &[u8]) -> Result<HostList, Fatal> {
 
 /// Host lists with commas or white space between. `n1*4` repeats a name, and `#` starts a comment.
 pub fn host_file(path: &[u8]) -> Result<HostList, Fatal> {
-    const LARGEST: u64 = 4 << 20;
     let failed = |why: &dyn std::fmt::Display| usage_error(format!("{}: {why}", path.as_bstr()));
-    let read = |file: File| io::read_to_string(file.take(LARGEST + 1));
-    let text =
-        File::open(OsStr::from_bytes(path)).and_then(read).map_err(|error| failed(&error))?;
+    let text = bounded::file(OsStr::from_bytes(path), 4)
+        .and_then(|bytes| io::read_to_string(&bytes[..]))
+        .map_err(|error| failed(&error))?;
     let lines = text.lines().filter_map(|line| line.split('#').next());
     let mut names = Vec::new();
     for item in lines.flat_map(str::split_whitespace) {
@@ -129,9 +128,9 @@ pub fn host_file(path: &[u8]) -> Result<HostList, Fatal> {
         let list: HostList = list.parse().map_err(|error| failed(&error))?;
         let each = list.iter().flat_map(|name| std::iter::repeat_n(name.clone(), times));
         names.extend(each.take(HostList::MOST_NAMES + 1));
-        if names.len() > HostList::MOST_NAMES || text.len() as u64 > LARGEST {
+        if names.len() > HostList::MOST_NAMES {
             return Err(failed(&format_args!(
-                "a list holds at most {} names and 4 MiB",
+                "a list holds at most {} names",
                 HostList::MOST_NAMES
             )));
         }

@@ -1,0 +1,2 @@
+#![no_main]
+rota_fuzz::target!(values);
