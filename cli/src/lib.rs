@@ -1,6 +1,5 @@
 //! Rota's commands: Slurm's, PBS's and its own.
 
-pub mod allocator;
 pub mod client;
 pub mod format;
 pub mod getopt;
@@ -10,6 +9,7 @@ pub mod report;
 pub mod script;
 pub mod signal;
 pub mod slurm;
+pub mod startup;
 pub mod step;
 pub mod submit;
 pub mod usage;

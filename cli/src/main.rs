@@ -1,15 +1,25 @@
 //! One binary, which acts as the command that it was called as.
 
+// glibc gives `std::env` the arguments without Rust's runtime; see `startup`.
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
+
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process;
 
-use rota::{allocator, commands, own, report};
+use rota::{commands, own, report, startup};
 
-fn main() -> ExitCode {
-    allocator::keep_buffers();
+#[cfg(all(target_env = "gnu", not(test)))]
+#[allow(unsafe_code, reason = "with `no_main`, nothing else has this name")]
+#[unsafe(export_name = "main")]
+extern "C" fn entry() -> ! {
+    main()
+}
+
+fn main() -> ! {
+    startup::prepare();
     let status = dispatch(std::env::args_os().collect());
-    ExitCode::from(status.unwrap_or_else(|error| report::failure(&error)))
+    process::exit(status.unwrap_or_else(|error| report::failure(&error)).into())
 }
 
 /// Slurm's and PBS's commands run often, and do not pay for setting up Rota's own.
@@ -20,7 +30,7 @@ fn dispatch(mut arguments: Vec<OsString>) -> anyhow::Result<u8> {
     match by_link().or_else(by_argument) {
         Some((skipped, (name, main))) => {
             report::set_command(name);
-            allocator::use_one_heap();
+            startup::use_one_heap();
             main(arguments.split_off(skipped))
         }
         // The node daemon's own processes, which must start with no thread and no logging.

@@ -74,9 +74,9 @@ fn an_empty_list_matches_no_job() {
 #[test]
 fn a_listing_of_several_pages_gives_each_job_its_own_request() {
     let cluster = Cluster::start(SMALL);
-    cluster.ok("seq 520 | xargs -P 4 -I{} sh -c 'sbatch -H -J n$(({} % 7)) --wrap true --parsable | sed \"s/$/ n$(({} % 7))/\"' >made");
+    cluster.ok("seq 1020 | xargs -P 4 -I{} sh -c 'sbatch -H -J n$(({} % 7)) --wrap true --parsable | sed \"s/$/ n$(({} % 7))/\"' >made");
     let made = cluster.ok("sort -n made");
-    assert_eq!(made.lines().count(), 520);
+    assert_eq!(made.lines().count(), 1020);
     assert_eq!(cluster.ok("squeue -h -o '%i %j'"), made);
-    assert_eq!(cluster.ok("sacct -nXP --delimiter ' ' -o JobID,JobName -j $(seq -s , 520)"), made);
+    assert_eq!(cluster.ok("sacct -nXP --delimiter ' ' -o JobID,JobName -j $(seq -s , 1020)"), made);
 }

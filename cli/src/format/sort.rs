@@ -30,13 +30,15 @@ impl<R> Order<R> {
     }
 
     pub fn sort(&self, rows: &mut [R], site: &Site) {
-        rows.sort_by(|a, b| {
-            let mut orders = self.keys.iter().map(|(field, reversed)| {
-                let order = field.read(a, site).compare(&field.read(b, site));
-                if *reversed { order.reverse() } else { order }
-            });
-            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        rows.sort_by(|a, b| self.compare(a, b, site));
+    }
+
+    pub fn compare(&self, a: &R, b: &R, site: &Site) -> Ordering {
+        let mut orders = self.keys.iter().map(|(field, reversed)| {
+            let order = field.read(a, site).compare(&field.read(b, site));
+            if *reversed { order.reverse() } else { order }
         });
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 }
 

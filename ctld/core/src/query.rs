@@ -11,7 +11,7 @@ use crate::jobs::no_such_job;
 use crate::{Core, Outcome};
 
 /// How many jobs of ordinary size one page of a listing holds.
-const PAGE: usize = 500;
+const PAGE: usize = 1000;
 
 impl Core {
     /// `History` and `Script` are in the store, so the driver answers them.

@@ -89,6 +89,28 @@ impl Frame {
         }
     }
 
+    fn print_head<R>(
+        &self,
+        parsed: &Parsed,
+        columns: &Columns<R>,
+        site: &Site,
+        out: &mut Output,
+    ) -> Result<()> {
+        columns.mistakes.iter().for_each(report::error);
+        if self.no_header {
+            return Ok(());
+        }
+        if self.long || self.iterate.is_some() {
+            writeln!(out, "{}", when::local(Timestamp::now()).format("%a %b %e %T %Y"))?;
+        }
+        if parsed.clusters.is_some() {
+            writeln!(out, "CLUSTER: {}", site.cluster)?;
+        }
+        let mut line = String::new();
+        columns.write_header(&mut line);
+        Ok(out.write_all(line.as_bytes())?)
+    }
+
     fn print<R>(
         &self,
         parsed: &Parsed,
@@ -97,18 +119,8 @@ impl Frame {
         site: &Site,
         out: &mut Output,
     ) -> Result<()> {
-        columns.mistakes.iter().for_each(report::error);
+        self.print_head(parsed, columns, site, out)?;
         let mut line = String::new();
-        if !self.no_header {
-            if self.long || self.iterate.is_some() {
-                writeln!(out, "{}", when::local(Timestamp::now()).format("%a %b %e %T %Y"))?;
-            }
-            if parsed.clusters.is_some() {
-                writeln!(out, "CLUSTER: {}", site.cluster)?;
-            }
-            columns.write_header(&mut line);
-            out.write_all(line.as_bytes())?;
-        }
         for row in rows {
             line.clear();
             columns.write_row(row, site, &mut line);

@@ -215,6 +215,8 @@ impl Jobs {
     pub fn select(&self, filter: &JobFilter, after: Option<JobId>, most: usize) -> Page<&Job> {
         const FOUND: usize = 50;
         let mut unknown = Vec::new();
+        let is_for_unfinished =
+            !filter.states.is_empty() && !filter.states.iter().any(|state| state.has_ended());
         let candidates: Box<dyn Iterator<Item = &Job>> = if !filter.jobs.is_empty() {
             let mut ids = BTreeSet::new();
             for named in &filter.jobs {
@@ -223,8 +225,8 @@ impl Jobs {
                 ids.extend(found.into_iter().filter(|&id| Some(id) > after));
             }
             Box::new(ids.into_iter().map(|id| &self[id]))
-        } else if !filter.states.is_empty() && !filter.states.iter().any(|state| state.has_ended())
-        {
+        } else if is_for_unfinished && self.unfinished.len() < self.all.len() / 2 {
+            // A look-up for each costs more than passing over as many others.
             Box::new(self.unfinished(after))
         } else {
             Box::new(self.all.range(following(after)).map(|(_, job)| &**job))

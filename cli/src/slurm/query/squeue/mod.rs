@@ -1,6 +1,7 @@
 //! `squeue`: the jobs that wait or run, and their steps.
 
 mod options;
+mod sheet;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -12,16 +13,15 @@ use rota_common::id::JobId;
 use rota_common::job::{Job, JobFilter, JobState};
 use rota_common::policy::Forecast;
 use rota_common::wire::request::{Query, Reply};
+use sheet::Sheet;
 
 use super::selection::{self, Chosen};
 use super::{Output, fail};
 use crate::client::{Client, unexpected};
-use crate::format::columns::Columns;
+use crate::format::Site;
 use crate::format::job::{self, JobRow};
-use crate::format::json::{self, Document};
-use crate::format::sort::Order;
+use crate::format::json;
 use crate::format::step::{self, StepRow};
-use crate::format::{Site, Table};
 use crate::report;
 use crate::usage::Parsed;
 
@@ -71,7 +71,7 @@ impl<'a> Listing<'a> {
     }
 
     fn jobs(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
-        let mut rows = Vec::new();
+        let mut rows = Sheet::new(job::TABLE, self.settings, &self.site)?;
         if let Some(filter) = &self.filter {
             let forecasts = if self.settings.start { forecasts(client)? } else { HashMap::new() };
             let found = client.pages(|client, after| {
@@ -92,15 +92,15 @@ impl<'a> Listing<'a> {
                 return Ok(fail("slurm_load_jobs", "Invalid job id specified"));
             }
         }
-        self.print(job::TABLE, rows, out, |document, rows, site| {
+        rows.print(self.parsed, out, |document, rows, site| {
             document.list("jobs", rows.iter().map(|row| json::job(row, site)))
         })
     }
 
-    fn add_rows(&self, row: JobRow, rows: &mut Vec<JobRow>) {
+    fn add_rows(&self, row: JobRow, rows: &mut Sheet<'_, JobRow>) {
         let mut add = |row: JobRow| match self.settings.each_task {
             true => rows.extend(row.each_task()),
-            false => rows.push(row),
+            false => rows.extend([row]),
         };
         if !self.settings.each_partition || row.state != JobState::Pending {
             return add(row);
@@ -114,34 +114,16 @@ impl<'a> Listing<'a> {
     fn steps(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
         let chosen = self.settings.chosen.as_deref().unwrap_or_default();
         let found = self.filter.as_ref().map(|filter| client.steps(filter)).transpose()?;
-        let mut rows = Vec::new();
+        let mut rows = Sheet::new(step::TABLE, self.settings, &self.site)?;
         for found in found.into_iter().flat_map(|listing| listing.items) {
             let job = JobRow::from(found.job);
             let steps = found.steps.into_iter().filter(|_| self.is_in_sight(&job));
             let steps = steps.filter(|step| Chosen::takes(chosen, &job, Some(step.key.step)));
             rows.extend(steps.map(|step| StepRow::new(&job, step)));
         }
-        self.print(step::TABLE, rows, out, |document, rows, site| {
+        rows.print(self.parsed, out, |document, rows, site| {
             document.list("steps", rows.iter().map(|row| json::step(row, site)))
         })
-    }
-
-    fn print<'o, R>(
-        &self,
-        table: Table<R>,
-        mut rows: Vec<R>,
-        out: &'o mut Output,
-        list: impl Fn(Document<&'o mut Output>, &[R], &Site) -> Result<Document<&'o mut Output>>,
-    ) -> Result<u8> {
-        let Self { settings, parsed, site, .. } = self;
-        Order::new(table, &settings.sort())?.sort(&mut rows, site);
-        if settings.frame.json {
-            list(Document::begin(out, site)?, &rows, site)?.end()?;
-        } else {
-            let columns = Columns::new(table, &settings.format());
-            settings.frame.print(parsed, &columns, &rows, site, out)?;
-        }
-        Ok(0)
     }
 }
 
