@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::socket::{self, Backlog};
 use rota_common::config::Config;
 use rota_common::link::{Endpoint, Key, Role};
 pub use store::Store;
@@ -43,6 +44,8 @@ pub fn run(options: Options) -> Result<()> {
         let store = store::Store::open(&config.state_dir).await?;
         let listener = options.listener.map_or_else(|| listen(&config), Ok)?;
         listener.set_nonblocking(true)?;
+        // Every node dials at once after a restart.
+        socket::listen(&listener, Backlog::MAXALLOWABLE)?;
         let driver = driver::Driver::start(store, config, options.config).await?;
         let (events, inbox) = mpsc::channel(BACKLOG);
         info!("the controller listens on {}", listener.local_addr()?);

@@ -132,3 +132,16 @@ fn a_user_whose_requests_clog_the_socket_holds_up_nobody_else() {
     drop(stalled);
     cluster.ok("squeue");
 }
+
+#[test]
+fn no_listing_holds_the_hash_of_an_environment() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("scontrol update PartitionName=batch State=DOWN && sbatch --wrap true");
+    if lacks("strace", has_program("strace")) {
+        return;
+    }
+    for command in ["squeue", "sprio", "sacct"] {
+        let received = cluster.ok(&format!("strace -e recvfrom -s 9000 {command} 2>&1"));
+        assert!(received.contains("script") && !received.contains("context"), "{received}");
+    }
+}

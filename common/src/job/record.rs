@@ -23,6 +23,7 @@ pub struct Job {
     #[serde(default = "Part::blank", skip_serializing_if = "Part::is_blank")]
     pub spec: Arc<JobSpec>,
     /// The command line, for `sacct`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
     pub submit_line: crate::Bytes,
     pub state: JobState,
     pub submitted: Timestamp,

@@ -11,6 +11,7 @@ use super::frame::Packed;
 use super::request::{JobSteps, Page, Reply};
 use crate::id::{JobId, JobRef};
 use crate::job::{Job, JobSpec, JobView, Owner};
+use crate::policy::JobPriority;
 
 pub trait Row: Clone + Serialize + DeserializeOwned {
     fn job(&mut self) -> &mut Job;
@@ -23,6 +24,12 @@ impl Row for JobView {
 }
 
 impl Row for JobSteps {
+    fn job(&mut self) -> &mut Job {
+        &mut self.job
+    }
+}
+
+impl Row for JobPriority {
     fn job(&mut self) -> &mut Job {
         &mut self.job
     }
@@ -103,6 +110,8 @@ pub fn serialize<T: Row, S: Serializer>(page: &Page<T>, out: S) -> Result<S::Ok,
     let (mut owners, mut specs) = (Table::default(), Table::default());
     let strip = |mut row: T| {
         let job = row.job();
+        // The hash of an environment would let others test guesses of its secrets.
+        job.context = None;
         (owners.take(&mut job.owner), specs.take(&mut job.spec), row)
     };
     let rows = page.items.iter().cloned().map(strip).collect();

@@ -234,7 +234,7 @@ pub enum Reply {
     Reserved(Name),
     Accounts(Box<Accounts>),
     Shares(Vec<ShareRow>),
-    Priorities(Page<JobPriority>),
+    Priorities(#[serde(with = "super::listing")] Page<JobPriority>),
     Forecast(Vec<Forecast>),
     Explanation(Box<Explanation>),
     Waiting(Reason),

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::mem::discriminant;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
@@ -37,7 +38,32 @@ pub struct Supervisor {
     stop: watch::Sender<Option<Cause>>,
 }
 
-pub type Errands = mpsc::UnboundedReceiver<Errand>;
+pub struct Errands {
+    queue: mpsc::UnboundedReceiver<Errand>,
+    /// The latest order of each lasting kind, for another supervisor after one that never began.
+    standing: Vec<Order>,
+    to_repeat: VecDeque<Order>,
+}
+
+impl Errands {
+    pub fn repeat_standing_orders(&mut self) {
+        self.to_repeat = self.standing.iter().cloned().collect();
+    }
+
+    async fn next(&mut self) -> Option<Errand> {
+        if let Some(order) = self.to_repeat.pop_front() {
+            return Some(Errand::Order(order));
+        }
+        let errand = self.queue.recv().await?;
+        if let Errand::Order(order) = &errand
+            && !matches!(order, Order::Signal { .. } | Order::Notify(_))
+        {
+            self.standing.retain(|earlier| discriminant(earlier) != discriminant(order));
+            self.standing.push(order.clone());
+        }
+        Some(errand)
+    }
+}
 
 /// What the two directions of a connection share.
 #[derive(Default)]
@@ -52,6 +78,7 @@ struct Talk {
 impl Supervisor {
     pub fn new() -> (Self, Errands, watch::Receiver<Option<Cause>>) {
         let ((errands, queue), (stop, stopped)) = (mpsc::unbounded_channel(), watch::channel(None));
+        let queue = Errands { queue, standing: Vec::new(), to_repeat: VecDeque::new() };
         (Self { errands, stop }, queue, stopped)
     }
 
@@ -121,7 +148,7 @@ impl Node {
 
 /// After a failed write it takes no more errands, and leaves the verdict to the reading side.
 async fn speak(mut output: WriteHalf<'_>, errands: &mut Errands, talk: &Talk) -> Infallible {
-    while let Some(errand) = errands.recv().await {
+    while let Some(errand) = errands.next().await {
         let (message, connection) = match errand {
             Errand::Order(order) => (ToSupervisor::Order(order), None),
             Errand::Attach(connection, from) => (ToSupervisor::Attach { from }, Some(connection)),

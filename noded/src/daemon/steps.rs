@@ -140,6 +140,7 @@ impl Node {
                 Ok(Some(Progress::Ended(outcome))) => return Ok(outcome),
                 Ok(Some(Progress::NotBegun)) if spawns < MOST_SPAWNS => {
                     spawns += 1;
+                    errands.repeat_standing_orders();
                     connection = Some(self.spawn(&self.spool.reopen(key)?).await?);
                 }
                 Ok(Some(Progress::NotBegun)) => bail!("its supervisor could not be started"),

@@ -54,3 +54,14 @@ fn the_death_of_an_idle_supervisor_costs_no_job() {
     cluster.ok(&format!("for _ in 1 2 3 4 5; do {script} || exit; done"));
     cluster.await_output("sacct -nXPD -o State | uniq -c | xargs", "5 COMPLETED");
 }
+
+#[test]
+fn a_job_stays_cancelled_when_the_supervisor_that_it_was_given_to_dies() {
+    let Some(cluster) = confined(NODE) else { return };
+    // If the supervisor has left before it is stopped, the job is cancelled in the usual way.
+    cluster.ok("sbatch --wait -o out --wrap 'echo $PPID' && { kill -STOP $(cat out); true; }");
+    let job = cluster.submit("--wrap 'sleep 600'");
+    cluster.await_state(job, "RUNNING");
+    cluster.ok(&format!("scancel {job} && sinfo && {{ kill -9 $(cat out); true; }}"));
+    cluster.await_state(job, "CANCELLED");
+}

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rota_common::id::JobId;
+use rota_common::job::FilePattern;
 
 use crate::controller::Controller;
 use crate::emulation::{Event, Login, Nodes, STAYS};
@@ -31,6 +32,8 @@ pub fn run() -> Result<()> {
     let grown = large.controller.resident_kib()? - small.controller.resident_kib()?;
     print_one("queue.memory_per_job", grown / (large.jobs - small.jobs) as f64, "KiB");
 
+    print_one("queue.memory_per_named_job", memory_per_named_job()?, "KiB");
+
     let sizes = cases.each_ref().map(|case| case.jobs as f64);
     let per_job = |times: [f64; 2]| [0, 1].map(|case| times[case] * 1e3 / sizes[case]);
     print("queue.full_listing", per_job(in_turns(&mut cases, 3, Case::list)?), "us/job");
@@ -41,6 +44,19 @@ pub fn run() -> Result<()> {
     let restarts = in_turns(&mut cases, 3, |case| case.controller.restart())?;
     print("queue.restart", per_job(restarts), "us/job");
     Ok(())
+}
+
+/// Workflow tools give each job a name and an output file of its own, so no two share a request.
+fn memory_per_named_job() -> Result<f64> {
+    let (controller, count) = (Controller::start(&Nodes::config(1, 32))?, sized(100_000));
+    let before = controller.resident_kib()?;
+    Login::dial(&controller)?.call_all((0..count).map(|index| {
+        let mut submission = jobs::sweep(index % USERS, &format!("align-{index}"), index);
+        submission.spec.streams.output =
+            Some(FilePattern(format!("logs/align-{index}.out").into()));
+        jobs::submit(index % USERS, submission)
+    }))?;
+    Ok((controller.resident_kib()? - before) / count as f64)
 }
 
 impl Case {

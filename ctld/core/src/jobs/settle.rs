@@ -147,12 +147,12 @@ impl Core {
 
     /// Keeps memory flat however fast jobs end.
     pub(super) fn limit_ended(&mut self, latest: JobId) {
-        self.jobs.ended.push_back(latest);
+        self.jobs.ended.push_back(self.jobs[latest].run_id());
         if self.jobs.ended.len() > MOST_ENDED
             && let Some(oldest) = self.jobs.ended.pop_front()
-            && self.jobs.get(oldest).is_some_and(|job| job.state.has_ended())
+            && self.jobs.get(oldest.job).is_some_and(|job| job.run_id() == oldest)
         {
-            self.timers.set(Timer::Job(oldest), Some(self.now));
+            self.timers.set(Timer::Job(oldest.job), Some(self.now));
         }
     }
 

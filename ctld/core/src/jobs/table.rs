@@ -8,7 +8,7 @@ use std::ops::{Bound, Index, RangeInclusive};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use rota_common::Name;
-use rota_common::id::{BlobId, JobId, JobRef};
+use rota_common::id::{BlobId, JobId, JobRef, RunId};
 use rota_common::job::{Job, JobFilter, Sharer};
 use rota_common::wire::request::{Page, Refusal, RefusalKind};
 
@@ -37,7 +37,7 @@ pub struct Jobs {
     /// Jobs whose dependency may have changed.
     reviews: BTreeSet<JobId>,
     /// The latest to end, oldest first.
-    pub(super) ended: VecDeque<JobId>,
+    pub(super) ended: VecDeque<RunId>,
     /// Arrays and those of their records that wait for the throttle.
     pub(super) parked: BTreeSet<(JobId, JobId)>,
 }
@@ -74,7 +74,12 @@ fn relations(job: JobId, tasks: RangeInclusive<Option<u32>>) -> RangeInclusive<R
 
 impl Jobs {
     pub fn restore(last_id: JobId, saved: Vec<Job>) -> Self {
-        let mut jobs = Self { last_id, ..Self::default() };
+        let ended = saved.iter().filter(|job| job.state.has_ended());
+        let mut ended: Vec<_> =
+            ended.map(|job| (job.end.as_ref().map(|end| end.at), job.run_id())).collect();
+        ended.sort_unstable();
+        let ended = ended.into_iter().map(|(_, run)| run).collect();
+        let mut jobs = Self { last_id, ended, ..Self::default() };
         saved.into_iter().for_each(|job| jobs.insert(job));
         jobs
     }

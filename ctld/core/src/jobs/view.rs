@@ -13,8 +13,7 @@ impl Core {
             .iter()
             .filter_map(|name| Some(self.partitions[self.partitions.number(name)?].priority_tier));
         JobView {
-            // The hash of an environment would let others test guesses of its secrets.
-            job: Job { context: None, ..job.clone() },
+            job: job.clone(),
             reason: self.reason(job),
             priority: self.shown_priority(job),
             forecast: (job.state == JobState::Pending && self.queue.has_plan(job.id))

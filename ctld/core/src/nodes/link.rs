@@ -61,6 +61,9 @@ impl Core {
         let name = self.nodes[number].name().clone();
         self.log(format!("node {name} is connected from {}", facts.address));
         self.nodes.links.insert(link, name.clone());
+        if self.nodes[number].newest_link.is_none() && !self.nodes[number].tenants.is_empty() {
+            self.nodes.latest_return = Some(self.now);
+        }
         self.timers.set(Timer::Silence(name), Some(self.now + self.config.node_timeout));
         self.change_node(number, |node| {
             (node.link, node.newest_link, node.record.silent) = (Some(link), Some(link), None);
@@ -196,6 +199,17 @@ impl Core {
 
     pub(crate) fn node_is_silent(&mut self, name: &Name) {
         let Some(number) = self.nodes.number(name) else { return };
+        // After a restart thousands dial at once. While they are still getting through, this one may be next.
+        if self.nodes[number].newest_link.is_none()
+            && self
+                .nodes
+                .latest_return
+                .is_some_and(|at| at <= self.now && self.now - at < self.heartbeat())
+        {
+            return self
+                .timers
+                .set(Timer::Silence(name.clone()), Some(self.now + self.heartbeat()));
+        }
         let why = format!("it did not answer for {}", self.config.node_timeout);
         self.log(format!("node {name} is down: {why}"));
         if let Some(link) = self.nodes[number].link {

@@ -86,6 +86,8 @@ pub struct Nodes {
     cpus: Vec<u64>,
     /// Jobs that were suspended to make room, with each of their nodes.
     lenders: BTreeSet<(JobId, usize)>,
+    /// When a node with jobs last connected for the first time since the controller started.
+    latest_return: Option<Timestamp>,
 }
 
 impl Node {

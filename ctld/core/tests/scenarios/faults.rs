@@ -1,13 +1,14 @@
 //! Rare orders of events, each cut down from a seed of the simulation.
 
 use rota_common::cluster::{NodeFacts, NodeOrder, NodePatch};
+use rota_common::config::Config;
 use rota_common::id::{JobId, Token};
-use rota_common::job::{NodeCount, Resources};
+use rota_common::job::{JobFilter, NodeCount, Resources};
 use rota_common::step::StepRequest;
-use rota_common::value::Timestamp;
+use rota_common::value::{Span, Timestamp};
 use rota_common::wire::node::{CallId, Hello};
 use rota_common::wire::request::{Command, Reply};
-use rota_core::{ClientId, Input, LinkId};
+use rota_core::{ClientId, Core, Input, LinkId, Saved};
 
 use crate::world::{CLIENT, World, minutes, request, user};
 
@@ -96,4 +97,21 @@ fn a_retry_is_still_known_when_the_clock_is_set_forward() {
     set_clock(&mut world, 60);
     world.submit("");
     assert_eq!(submit(&mut world), first);
+}
+
+#[test]
+fn no_node_is_given_up_while_others_are_still_coming_back() {
+    let mut world = two_nodes();
+    let [_, second] = [(); 2].map(|()| world.submit(""));
+    let jobs = world.list(JobFilter::default()).into_iter().map(|view| view.job).collect();
+    let config = Config { node_timeout: minutes(4), ..world.core.config().clone() };
+    let saved = Saved { jobs, last_job: second, ..Saved::default() };
+    world.core = Core::restore(world.now, config, 0, saved);
+    world.pass(Span::from_seconds(230));
+    let hello = Box::new(Hello { node: Some(NodeFacts::default()), ..Hello::default() });
+    world.feed(Input::Opened { link: LinkId(7), name: "n1".into(), hello });
+    world.pass(Span::from_seconds(20));
+    assert_eq!(world.status(second), "RUNNING");
+    world.pass(minutes(1));
+    assert_eq!(world.view(second).job.attempt, 1);
 }
