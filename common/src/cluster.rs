@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
+use crate::elastic::{PoolView, Power};
 use crate::job::GresShare;
 use crate::value::{Gres, HostList, Memory, Span, TimeLimit, Timestamp};
 
@@ -74,6 +75,20 @@ pub struct NodeView {
     /// One for each of `hardware.gres`.
     pub used_gres: Vec<GresShare>,
     pub load: Load,
+    #[serde(default)]
+    pub pool: Option<PoolView>,
+}
+
+impl NodeView {
+    /// A node that is in no pool is always on.
+    pub fn power(&self) -> Power {
+        self.pool.map_or(Power::On, |pool| pool.power)
+    }
+
+    /// It should be connected, and is not.
+    pub fn is_silent(&self) -> bool {
+        !self.connected && self.power() == Power::On
+    }
 }
 
 /// From a node's latest heartbeat.

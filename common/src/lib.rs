@@ -3,6 +3,7 @@
 pub mod bounded;
 pub mod cluster;
 pub mod config;
+pub mod elastic;
 pub mod environment;
 pub mod id;
 pub mod job;

@@ -16,7 +16,7 @@ use rota_common::wire::request::{Caller, Command, Query, RefusalKind, Reply, Req
 use rota_core::{Batch, ClientId, Core, Effect, Input, LinkId};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::time::{sleep, timeout};
 use tracing::{error, info};
 
@@ -51,11 +51,18 @@ pub struct Driver {
     payloads: Payloads,
     mailer: Mailer,
     back_office: Handle,
+    /// For the answers of the provider.
+    events: Sender<Event>,
     next_purge: Instant,
 }
 
 impl Driver {
-    pub async fn start(mut store: Store, config: Config, config_path: PathBuf) -> Result<Self> {
+    pub async fn start(
+        mut store: Store,
+        config: Config,
+        config_path: PathBuf,
+        events: Sender<Event>,
+    ) -> Result<Self> {
         let core = load(&mut store, config).await?;
         let (links, queries, payloads) = Default::default();
         Ok(Self {
@@ -68,6 +75,7 @@ impl Driver {
             payloads,
             mailer: Mailer::start(),
             back_office: back_office::open()?,
+            events,
             next_purge: Instant::now(),
         })
     }
@@ -197,6 +205,7 @@ impl Driver {
                 self.links.insert(link, outbox);
                 Input::Opened { link, name, hello }
             }
+            Event::Provider(answer) => *answer,
             Event::Closed(link) => {
                 self.links.remove(&link);
                 Input::Closed(link)
@@ -283,6 +292,10 @@ impl Driver {
                 self.reply(client, &Reply::StepEnded(Box::new(step)), true);
             }
             Effect::Mail(letter) => self.mailer.send(&self.core.config().mail_program, letter),
+            Effect::Power(order) => {
+                let elastic = &self.core.config().elastic;
+                crate::provider::carry_out(elastic, &self.config_path, order, &self.events)
+            }
             Effect::Log(line) => info!("{}", rota_common::text::printable(&line)),
         }
         Ok(())

@@ -7,6 +7,7 @@ mod history;
 mod links;
 mod mail;
 mod payloads;
+mod provider;
 mod rotation;
 pub mod simulate;
 mod store;
@@ -46,8 +47,8 @@ pub fn run(options: Options) -> Result<()> {
         listener.set_nonblocking(true)?;
         // Every node dials at once after a restart.
         socket::listen(&listener, Backlog::MAXALLOWABLE)?;
-        let driver = driver::Driver::start(store, config, options.config).await?;
         let (events, inbox) = mpsc::channel(BACKLOG);
+        let driver = driver::Driver::start(store, config, options.config, events.clone()).await?;
         info!("the controller listens on {}", listener.local_addr()?);
         tokio::spawn(links::accept(tokio::net::TcpListener::from_std(listener)?, endpoint, events));
         driver.run(inbox).await

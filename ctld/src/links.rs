@@ -8,7 +8,7 @@ use rota_common::Name;
 use rota_common::link::{self, Endpoint, Link, LinkError};
 use rota_common::wire::node::{FromNode, Hello, ToNode};
 use rota_common::wire::request::{Caller, Request};
-use rota_core::{ClientId, LinkId};
+use rota_core::{ClientId, Input, LinkId};
 use tokio::io::{AsyncRead, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{self, Sender, UnboundedSender};
@@ -19,10 +19,24 @@ use tracing::{debug, warn};
 pub type Outbox = UnboundedSender<ToNode>;
 
 pub enum Event {
-    Opened { link: LinkId, name: Name, hello: Box<Hello>, outbox: Outbox },
-    Report { link: LinkId, report: FromNode },
-    Call { client: ClientId, caller: Caller, request: io::Result<Request> },
+    Opened {
+        link: LinkId,
+        name: Name,
+        hello: Box<Hello>,
+        outbox: Outbox,
+    },
+    Report {
+        link: LinkId,
+        report: FromNode,
+    },
+    Call {
+        client: ClientId,
+        caller: Caller,
+        request: io::Result<Request>,
+    },
     Closed(LinkId),
+    /// A program that starts or stops machines has ended.
+    Provider(Box<Input>),
 }
 
 /// The core times nodes out. This only frees the link of a login host that vanished, or a peer that stopped reading.

@@ -133,6 +133,7 @@ pub fn node(name: &str, cpus: u32) -> NodeView {
         used_memory: Memory(0),
         used_gres: Vec::new(),
         load: Load::default(),
+        pool: None,
     }
 }
 

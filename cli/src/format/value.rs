@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::fmt::{self, Display, Write};
 
 use bstr::ByteSlice;
+use rota_common::elastic::Money;
 use rota_common::id::{JobId, StepId};
 use rota_common::value::{HostList, Indices, Memory, Span, TimeLimit, Timestamp, natural_order};
 use rota_common::{Bytes, Name};
@@ -13,6 +14,12 @@ use serde::{Serialize, Serializer};
 use super::Site;
 use super::size::Size;
 use crate::when;
+
+impl From<Money> for Value<'_> {
+    fn from(money: Money) -> Self {
+        Self::Real(money.into(), 6)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum Value<'a> {

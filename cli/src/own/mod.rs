@@ -8,6 +8,7 @@ mod keygen;
 mod link;
 mod local;
 mod noded;
+mod reclaim;
 mod simulate;
 mod why;
 
@@ -31,6 +32,9 @@ enum Command {
     Keygen(keygen::Arguments),
     Link(link::Arguments),
     Why(why::Arguments),
+    Reclaim(reclaim::Arguments),
+    #[command(hide = true)]
+    Machine(local::machine::Arguments),
     Simulate(simulate::Arguments),
 }
 
@@ -46,6 +50,8 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Simulate(arguments) => simulate::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
         Command::Why(arguments) => why::run(arguments)?,
+        Command::Reclaim(arguments) => reclaim::run(arguments)?,
+        Command::Machine(arguments) => local::machine::run(arguments)?,
     }
     Ok(0)
 }

@@ -12,6 +12,7 @@ mod input;
 mod lines;
 mod links;
 mod mpi;
+mod notice;
 mod output;
 mod run;
 mod signals;

@@ -18,6 +18,7 @@ use super::events::{Event, Events};
 use super::input::Input;
 use super::links::{Link, Links};
 use super::mpi::{Action, Mpi};
+use super::notice::Notice;
 use super::output::Output;
 use super::signals::{Interrupts, READER_GRACE};
 use super::tasks::Tasks;
@@ -72,6 +73,8 @@ pub(super) struct Running {
     /// The controller's word on the step.
     pub ended: Option<Outcome>,
     input: Option<Input>,
+    /// Until the first SIGTERM.
+    notice: Option<Notice>,
     mpi: Mpi,
     /// The status of the rank that ended the step, which says more than those of its victims.
     mpi_status: Option<u8>,
@@ -157,6 +160,7 @@ impl Running {
             input: input.map(|source| Input::start(source, postbox)).transpose()?,
             mpi: Mpi::new(placed.step.shares.len(), count),
             mpi_status: None,
+            notice: Notice::awaited_by(&placed.job, client),
             timers: BTreeMap::new(),
             terminating: false,
             was_told_to_end: false,
@@ -271,6 +275,7 @@ impl Running {
 
     fn on_event(&mut self, event: Event) -> Result<()> {
         match event {
+            Event::Signal(Signal::SIGTERM) if self.notice.take().is_some_and(Notice::has_come) => {}
             Event::Signal(signal) => {
                 self.was_told_to_end |= signal == Signal::SIGTERM;
                 self.on_signal(signal)?;

@@ -124,6 +124,7 @@ impl Lines {
             }),
         );
         self.add("requeue", spec.no_requeue.then_some("no"));
+        self.add("spot machines", spec.spot);
         self.add("nice", Some(spec.nice).filter(|&nice| nice != 0));
         self.add("priority", spec.priority);
         self.add("account", spec.account.as_ref());

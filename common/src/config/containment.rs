@@ -40,7 +40,7 @@ impl Config {
 
     fn seat(&self, name: &Name) -> Seat {
         let (mut first, mut total, mut nodes) = (0, 0u32, 0);
-        for group in &self.nodes {
+        for group in self.node_groups() {
             for other in group.names.iter() {
                 if other == name {
                     first = total;

@@ -118,13 +118,14 @@ impl Config {
         require(max_age.min(half_life) > Span(0) && reservations != Some(0) && depth > 0, || {
             "max_age, half_life, reservations and depth in [scheduling] must be above 0".into()
         })?;
-        let mut nodes = HashSet::new();
-        for group in &self.nodes {
+        self.check_elastic()?;
+        let (mut nodes, groups) = (HashSet::new(), Vec::from_iter(self.node_groups()));
+        for group in &groups {
             group.check().map_err(|fault| format!("node {}: {fault}", group.names))?;
             for name in group.names.iter() {
                 check_name("node", name)?;
                 require(nodes.insert(name), || {
-                    format!("node {name} is in more than one [[node]]")
+                    format!("node {name} is in more than one [[node]] or [[pool]]")
                 })?;
             }
         }
@@ -192,7 +193,9 @@ impl PartitionSettings {
             .flat_map(|nodes| nodes.iter())
             .find(|node| *node != "ALL" && !is_node(node))
         {
-            return Err(format!("partition {name} names node {node}, which is in no [[node]]"));
+            return Err(format!(
+                "partition {name} names node {node}, which is in no [[node]] or [[pool]]"
+            ));
         }
         if let Some((default, max)) =
             self.default_time.zip(self.max_time).filter(|(default, max)| default > max)

@@ -1,6 +1,7 @@
 //! The config file. `docs/configuration.md` describes every key.
 
 mod containment;
+mod elastic;
 mod load;
 mod spelling;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use containment::{Containment, Seat};
+pub use elastic::{Elastic, PoolConfig, Provider, Strategy};
 pub use load::{ConfigError, USUAL_PATH, command_socket, path, read};
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +71,9 @@ pub struct Config {
     pub accounting: Accounting,
     #[serde(rename = "node")]
     pub nodes: Vec<NodeConfig>,
+    pub elastic: Elastic,
+    #[serde(rename = "pool")]
+    pub pools: Vec<PoolConfig>,
     #[serde(rename = "partition")]
     pub partitions: Vec<PartitionSettings>,
     pub licenses: BTreeMap<Name, u32>,
@@ -151,6 +156,8 @@ impl Default for Config {
             scheduling: Scheduling::default(),
             accounting: Accounting::default(),
             nodes: Vec::new(),
+            elastic: Elastic::default(),
+            pools: Vec::new(),
             partitions: Vec::new(),
             licenses: BTreeMap::new(),
         }

@@ -16,6 +16,7 @@ fn share(tasks: u32, cpus: u32, gpus: &[u32]) -> Share {
 fn script(resources: Resources, share: Share) -> Launch {
     let layout = Layout::of(std::slice::from_ref(&share));
     let job = Allocation {
+        elastic: false,
         run: RunId { job: JobId(7), attempt: 0 },
         cluster: "rota".into(),
         owner: Arc::default(),

@@ -66,4 +66,7 @@ pub struct Allocation {
     pub layout: Layout,
     pub started: Timestamp,
     pub time_limit: TimeLimit,
+    /// Whether any of its nodes is a pool's, and so can be taken back.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub elastic: bool,
 }

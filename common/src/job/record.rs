@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, Exit, Hold, JobSpec, JobState, PatternValues, Reason, Share};
 use crate::Name;
 use crate::cluster::Preempt;
+use crate::elastic::{Charge, Money};
 use crate::id::{BlobId, JobId, JobRef, RunId};
 use crate::policy::Forecast;
 use crate::value::{Dependency, HostList, Indices, Memory, Span, TimeLimit, Timestamp};
@@ -102,6 +103,10 @@ pub struct Run {
     /// Earlier suspensions, which do not count against the time limit.
     pub suspended_for: Span,
     pub preempted: Option<Preemption>,
+    /// The node whose provider has given notice, and with which this attempt ends.
+    pub reclaimed: Option<Name>,
+    /// If any of its nodes is a pool's.
+    pub charge: Option<Charge>,
 }
 
 /// A job that must give way: it is in its grace time, or suspended until its CPUs are free again.
@@ -197,6 +202,11 @@ impl Job {
         let Some(run) = &self.run else { return Span(0) };
         let until = run.suspended_since.or(self.end.as_ref().map(|end| end.at)).unwrap_or(now);
         until - run.started - run.suspended_for
+    }
+
+    /// Of this attempt so far. None unless it has a pool's machine.
+    pub fn cost(&self, now: Timestamp) -> Option<Money> {
+        Some(self.run.as_ref()?.charge?.after(self.elapsed(now)))
     }
 
     /// None without a limit.

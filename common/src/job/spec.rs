@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{FilePattern, PbsRequest, Resources};
+use crate::elastic::Spot;
 use crate::value::{Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
@@ -29,6 +30,8 @@ pub struct JobSpec {
     pub no_requeue: bool,
     /// Go on when a node other than the first is lost.
     pub no_kill: bool,
+    /// Default: any if it can be requeued, and else never.
+    pub spot: Option<Spot>,
     pub kill_on_invalid_dependency: bool,
     pub account: Option<Name>,
     pub qos: Option<Name>,

@@ -123,6 +123,10 @@ pub enum Cause {
     Preempted {
         by: JobId,
     },
+    /// Its provider took a machine back.
+    Reclaimed {
+        node: Name,
+    },
     TimeLimit,
     Deadline,
     DependencyFailed,
@@ -153,7 +157,7 @@ impl Cause {
                 JobState::Cancelled
             }
             Self::Requeued { .. } => JobState::Requeued,
-            Self::Preempted { .. } => JobState::Preempted,
+            Self::Preempted { .. } | Self::Reclaimed { .. } => JobState::Preempted,
             Self::TimeLimit => JobState::Timeout,
             Self::Deadline => JobState::Deadline,
             Self::OutOfMemory { .. } => JobState::OutOfMemory,
@@ -170,6 +174,7 @@ impl Display for Cause {
             Self::Cancelled { uid } => write!(f, "it was cancelled by uid {uid}"),
             Self::Requeued { uid } => write!(f, "it was requeued by uid {uid}"),
             Self::Preempted { by } => write!(f, "it was preempted by job {by}"),
+            Self::Reclaimed { node } => write!(f, "the provider took node {node} back"),
             Self::TimeLimit => f.write_str("it reached its time limit"),
             Self::Deadline => f.write_str("it could no longer end by its deadline"),
             Self::DependencyFailed => f.write_str("its dependency can never be met"),
@@ -197,6 +202,12 @@ pub enum Reason {
     Resources,
     Priority,
     Licenses,
+    /// Machines are being started for it.
+    Booting,
+    /// The machines that it needs cannot be had now.
+    NoCapacity,
+    /// They would be over `max_nodes` or `max_cost`.
+    AtCap,
     Dependency,
     DependencyNeverSatisfied,
     JobHeldUser,

@@ -42,6 +42,11 @@ pub enum BlockerKind {
     /// Other jobs go first.
     Priority,
     Resources,
+    Booting,
+    /// The provider cannot give the machines.
+    Capacity,
+    /// `max_nodes` or `max_cost` of `[elastic]`.
+    Cap,
     /// The node is out of service.
     Node,
 }

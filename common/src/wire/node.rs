@@ -10,6 +10,7 @@ use super::request::{Caller, Reply, Request, SignalTarget};
 use crate::Name;
 use crate::cluster::{CpuLimit, Hardware, Load, NodeFacts};
 use crate::config::{Containment, Hooks};
+use crate::elastic::NoticeWatch;
 use crate::id::{RunId, StepId, StepKey, Token};
 use crate::job::{Allocation, Cause, Layout, Payload, Share};
 use crate::step::{Distribution, Outcome};
@@ -47,6 +48,8 @@ pub enum FromNode {
     /// Why the health check fails or the spool has no room, or None. Sent when that changes, and on
     /// each new link.
     Health(Option<String>),
+    /// The provider takes this machine back after so long. Sent again after each check.
+    Reclaim(Span),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -130,6 +133,9 @@ pub struct NodeSettings {
     pub hooks: Hooks,
     /// From [`Config::containment`](crate::config::Config::containment).
     pub containment: Containment,
+    /// For a spot node.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub notice_watch: Option<NoticeWatch>,
 }
 
 impl NodeSettings {

@@ -15,7 +15,7 @@ use crate::policy::{
     Accounts, Explanation, Forecast, JobPriority, Reservation, ReservationRequest, ShareRow,
 };
 use crate::step::{Step, StepRequest};
-use crate::value::{ArraySpec, Dependency, HostList, Timestamp};
+use crate::value::{ArraySpec, Dependency, HostList, Span, Timestamp};
 use crate::{Bytes, Name};
 
 /// Who asks. The node daemon adds this; no request names its own user.
@@ -90,6 +90,11 @@ pub enum Command {
     UpdateNodes {
         nodes: HostList,
         patch: NodePatch,
+    },
+    /// The provider takes these machines back after so long.
+    Reclaim {
+        nodes: HostList,
+        within: Span,
     },
     CreatePartition(PartitionSettings),
     UpdatePartition(PartitionSettings),

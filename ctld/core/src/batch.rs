@@ -12,7 +12,7 @@ use rota_common::wire::node::{CallId, FromNode, Hello, Launch, ToNode};
 use rota_common::wire::request::{Caller, Command, Reply};
 use rota_common::{Bytes, Name};
 
-use crate::{Core, Memo, NodeRecord, PartitionRecord, SavedUsage};
+use crate::{Core, Memo, NodeRecord, PartitionRecord, PowerAnswer, PowerOrder, SavedUsage};
 
 /// One connection of a node daemon. The driver numbers them in the order in which they were dialled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,6 +64,11 @@ pub enum Input {
         step: Box<StepRequest>,
     },
     Hangup(ClientId),
+    /// What came of an [`Effect::Power`].
+    Provider {
+        order: PowerOrder,
+        answer: PowerAnswer,
+    },
     /// Ended jobs from the history, which the next input refers to. See [`Core::forgotten`].
     Recall(Vec<Job>),
 }
@@ -137,6 +142,7 @@ pub enum Effect {
         step: StepKey,
     },
     Mail(Letter),
+    Power(PowerOrder),
     /// For the admin's log.
     Log(String),
 }
@@ -161,6 +167,8 @@ pub struct Pending {
     pub jobs: BTreeSet<JobId>,
     pub steps: BTreeMap<StepKey, Step>,
     pub nodes: BTreeSet<Name>,
+    /// Machines for one `suspend`.
+    pub stopping: Vec<Name>,
     pub changes: Changes,
     pub effects: Vec<Effect>,
 }
@@ -173,7 +181,9 @@ impl Changes {
 
 impl Core {
     pub fn take_batch(&mut self) -> Batch {
-        let Pending { jobs, steps, nodes, mut changes, effects } = take(&mut self.pending);
+        let Pending { jobs, steps, nodes, stopping, mut changes, mut effects } =
+            take(&mut self.pending);
+        effects.extend(self.suspend_order(stopping));
         changes.jobs = jobs.into_iter().filter_map(|id| self.jobs.get(id).cloned()).collect();
         changes.steps = steps.into_values().collect();
         changes.nodes =

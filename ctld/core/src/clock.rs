@@ -23,6 +23,7 @@ impl Core {
         jump.carry(&mut self.now);
         self.timers.carry_silences(jump);
         self.memos.carry(jump);
+        self.carry_machines(jump);
         self.fair_share.carry(jump);
         for id in self.jobs.unfinished(None).map(|job| job.id).collect::<Vec<_>>() {
             self.change_job(id, |job| moments(job).into_iter().for_each(|at| jump.carry(at)));

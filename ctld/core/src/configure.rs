@@ -26,6 +26,7 @@ impl Core {
             jobs: Jobs::restore(saved.last_job, saved.jobs),
             steps: saved.steps.into_iter().map(|step| (step.key, step)).collect(),
             nodes: Nodes::restore(saved.nodes),
+            pools: Default::default(),
             partitions: Partitions::restore(saved.partitions),
             accounts: saved.accounts,
             reservations: saved.reservations,
@@ -70,7 +71,8 @@ impl Core {
             RefusalKind::Invalid.because(format!("{why}; the old config stays in force"))
         };
         let config = *config.map_err(refuse)?;
-        let kept: HashSet<_> = config.nodes.iter().flat_map(|group| group.names.iter()).collect();
+        let kept: HashSet<_> =
+            config.node_groups().flat_map(|group| group.names.to_vec()).collect();
         if let Some(node) =
             self.nodes.iter().find(|node| !node.tenants.is_empty() && !kept.contains(node.name()))
         {
@@ -96,6 +98,7 @@ impl Core {
 
     fn apply_config(&mut self) {
         self.configure_nodes();
+        self.configure_pools();
         if self.partitions.merge_file(&self.config.partitions) {
             self.save_partitions();
         }
@@ -105,6 +108,7 @@ impl Core {
     /// Builds again all that is derived from the config, the partitions and the accounts.
     pub(crate) fn rebuild(&mut self) {
         self.partitions.rebuild(&mut self.nodes);
+        self.pools.claims = Default::default();
         (self.queue, self.ledger) = (Queue::new(self.partitions.all().len()), Ledger::default());
         self.fair_share.reset_rates(self.now, self.config.scheduling.half_life);
         for id in self.jobs.ids() {

@@ -17,6 +17,7 @@ mod nodes;
 mod partitions;
 mod place;
 mod policy;
+mod pools;
 mod query;
 mod schedule;
 mod steps;
@@ -30,6 +31,7 @@ pub use memos::Memo;
 pub use nodes::NodeRecord;
 pub use partitions::PartitionRecord;
 pub use policy::SavedUsage;
+pub use pools::{PowerAnswer, PowerOrder, Verb};
 use rota_common::config::Config;
 use rota_common::id::{JobId, StepKey, Token};
 use rota_common::policy::{Accounts, Reservation};
@@ -49,6 +51,7 @@ pub struct Core {
     /// Only those that have not ended.
     steps: BTreeMap<StepKey, Step>,
     nodes: nodes::Nodes,
+    pools: pools::Pools,
     partitions: partitions::Partitions,
     accounts: Accounts,
     reservations: Vec<Reservation>,
@@ -88,6 +91,7 @@ impl Core {
             Input::StartStep { client, caller, token, step } => {
                 self.request_step(client, &caller, token, step)
             }
+            Input::Provider { order, answer } => self.provider_answered(&order, &answer),
             Input::Hangup(client) => self.hang_up(client),
             Input::Recall(jobs) => jobs.into_iter().for_each(|job| self.recall(job)),
         }
@@ -106,6 +110,7 @@ impl Core {
                 self.fire(due, timer);
             } else if self.queue.is_stirred() {
                 spent += self.schedule(BUDGET / 4);
+                self.tend_pools();
             } else {
                 break;
             }
@@ -136,6 +141,8 @@ impl Core {
             Timer::Job(job) => self.job_is_due(job, due),
             Timer::Reservations => self.reservation_is_due(),
             Timer::Silence(node) => self.node_is_silent(&node),
+            Timer::Power(node) => self.power_is_due(&node),
+            Timer::Pools => self.queue.stir(),
             Timer::JobLease(job) => self.job_lease_expired(job),
             Timer::StepLease(step) => self.step_lease_expired(step),
         }
@@ -149,6 +156,7 @@ impl Core {
             }
             Command::Finish { job, exit } => self.finish_interactive(caller, job, exit)?,
             Command::UpdateNodes { nodes, patch } => self.update_nodes(caller, &nodes, &patch)?,
+            Command::Reclaim { nodes, within } => self.reclaim(caller, &nodes, within)?,
             Command::CreatePartition(settings) => self.create_partition(caller, settings)?,
             Command::UpdatePartition(settings) => self.update_partition(caller, &settings)?,
             Command::DeletePartition(name) => self.delete_partition(caller, &name)?,

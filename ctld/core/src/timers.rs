@@ -16,6 +16,10 @@ pub enum Timer {
     /// The next start or end of one.
     Reservations,
     Silence(Name),
+    /// Whatever the state of a pool's node says comes next.
+    Power(Name),
+    /// The next round of starting machines.
+    Pools,
     JobLease(JobId),
     StepLease(StepKey),
 }
@@ -64,7 +68,9 @@ impl Timers {
     fn silences(&self) -> Vec<(Timestamp, Timer)> {
         let timers = self.by_time.iter();
         timers
-            .filter(|(_, it)| !matches!(it, Timer::Job(_) | Timer::Reservations))
+            .filter(|(_, it)| {
+                matches!(it, Timer::Silence(_) | Timer::JobLease(_) | Timer::StepLease(_))
+            })
             .cloned()
             .collect()
     }

@@ -22,10 +22,16 @@ pub struct Cluster {
     pub cpus: u64,
 }
 
+/// A simulation has no provider, so a pool's nodes are like any others.
+fn always_on(config: Config) -> Config {
+    let nodes = config.node_groups().map(|group| group.into_owned()).collect();
+    Config { nodes, pools: Vec::new(), elastic: Default::default(), ..config }
+}
+
 impl Cluster {
     /// A trace's own machine is one node, since its jobs may have any of its processors.
     pub fn for_trace(cpus: u32, config: Option<Config>) -> Result<Self> {
-        let mut config = config.unwrap_or_default();
+        let mut config = always_on(config.unwrap_or_default());
         if config.nodes.is_empty() {
             let names = [Name::new("machine")].into_iter().collect();
             config.nodes.push(NodeConfig { names, cpus: Some(cpus), ..NodeConfig::default() });
@@ -36,8 +42,8 @@ impl Cluster {
     }
 
     pub fn for_history(history: History, config: Option<Config>) -> Result<Self> {
-        let own = history.config;
-        let config = match config {
+        let own = always_on(history.config);
+        let config = match config.map(always_on) {
             None => own,
             Some(config) if !config.nodes.is_empty() => config,
             Some(mut config) => {

@@ -21,6 +21,8 @@ pub struct Health {
     spool_fault: RefCell<Option<String>>,
     /// Starts a check at once.
     pub settings_known: Notify,
+    /// The same for the watch for a reclaim.
+    pub settings_changed: Notify,
 }
 
 impl Health {

@@ -67,15 +67,30 @@ pub async fn run(hook: Hook<'_>, hooks: &Hooks, node: &str, site: &Site) -> Resu
         }
         Hook::HealthCheck => (&hooks.health_check, "the health check".into(), Vec::new()),
     };
-    let (Some(path), limit) = (path, hooks.timeout) else { return Ok(()) };
+    let Some(path) = path else { return Ok(()) };
+    last_line(path, &what, variables, hooks.timeout, node, site).await.map(drop)
+}
+
+/// What a program that succeeds prints last.
+pub async fn last_line(
+    path: &Path,
+    what: &str,
+    variables: Variables,
+    limit: Span,
+    node: &str,
+    site: &Site,
+) -> Result<Option<String>, String> {
     let mut environment = Environment::default();
     environment.set("SLURMD_NODENAME", node);
     environment.set("PATH", SYSTEM_PATH);
     variables.into_iter().for_each(|(name, value)| environment.set(name, value));
     site.add_to(&mut environment);
     let mut tail = Vec::new();
-    let ending = match execute(path, limit, &environment, &mut tail).await {
-        Ok(Some(status)) if status.success() => return Ok(()),
+    let result = execute(path, limit, &environment, &mut tail).await;
+    let last = tail.lines().map(<[u8]>::trim_ascii).rfind(|line| !line.is_empty());
+    let last = last.map(|line| printable(&line.to_str_lossy()).into_owned());
+    let ending = match result {
+        Ok(Some(status)) if status.success() => return Ok(last),
         Ok(Some(status)) => match status.code() {
             Some(code) => format!("exited with status {code}"),
             None => format!("was killed by signal {}", status.signal().unwrap_or(0)),
@@ -83,8 +98,8 @@ pub async fn run(hook: Hook<'_>, hooks: &Hooks, node: &str, site: &Site) -> Resu
         Ok(None) => format!("took longer than {limit}"),
         Err(error) => format!("could not be run: {}: {error}", path.display()),
     };
-    Err(match tail.lines().map(<[u8]>::trim_ascii).rfind(|line| !line.is_empty()) {
-        Some(line) => format!("{what} {ending}: {}", printable(&line.to_str_lossy())),
+    Err(match last {
+        Some(line) => format!("{what} {ending}: {line}"),
         None => format!("{what} {ending}"),
     })
 }

@@ -8,6 +8,7 @@ mod hooks;
 mod host;
 mod local;
 mod node;
+mod notice;
 mod peer;
 mod requests;
 mod standby;

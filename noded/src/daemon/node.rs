@@ -104,6 +104,7 @@ impl Node {
         running.into_iter().for_each(|key| self.supervise(key, None));
         self.update(|_| ());
         spawn_local(self.clone().check_health());
+        spawn_local(self.clone().watch_for_notice());
         Ok(())
     }
 
@@ -263,6 +264,7 @@ impl Node {
             *saved = identity;
         }
         self.health.settings_known.notify_one();
+        self.health.settings_changed.notify_one();
         Ok(())
     }
 

@@ -15,6 +15,7 @@ const CANCELLED: Cause = Cause::Cancelled { uid: 0 };
 
 fn job() -> Allocation {
     Allocation {
+        elastic: false,
         run: RUN,
         cluster: "test".into(),
         owner: Arc::default(),

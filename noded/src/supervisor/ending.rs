@@ -301,7 +301,7 @@ fn announcement(launch: &Launch, cause: &Cause) -> String {
     let (due, advice) = match cause {
         Cause::TimeLimit => (" DUE TO TIME LIMIT", "; ask for more with --time"),
         Cause::Requeued { .. } => (" DUE TO JOB REQUEUE", ""),
-        Cause::Preempted { .. } => (" DUE TO PREEMPTION", ""),
+        Cause::Preempted { .. } | Cause::Reclaimed { .. } => (" DUE TO PREEMPTION", ""),
         Cause::NodeFailed { .. } => (" DUE TO NODE FAILURE", ""),
         _ => ("", ""),
     };

@@ -198,6 +198,10 @@ const FIELDS: &[F] = &[
     }),
     F::ruled("CPUTime", 10, |e, site| Value::long(e.cpu_time(site))),
     F::ruled("CPUTimeRAW", 10, |e, site| e.cpu_time(site).seconds().into()),
+    F::ruled("Cost", 12, |e, site| {
+        let cost = |job: &JobRow| Some(job.run.as_ref()?.charge?.after(e.elapsed(site)));
+        e.job_only(|job| cost(job).map_or(BLANK, Value::from))
+    }),
     F::ruled("UserCPU", 10, |e, _| Value::Span(e.cpu.0, Clock::Cpu)),
     F::ruled("SystemCPU", 10, |e, _| Value::Span(e.cpu.1, Clock::Cpu)),
     F::ruled("TotalCPU", 10, |e, _| Value::Span(e.cpu.0 + e.cpu.1, Clock::Cpu)),

@@ -104,6 +104,7 @@ pub const TIMES: &[F] = &[
         j.spec.time_min.map_or(Span(0).into(), |least| Value::limit(least, "UNLIMITED"))
     }),
     F::new("%M TimeUsed", "TIME", |j, site| j.used(site).into()).key("elapsed"),
+    F::json("cost", |j, site| j.cost(site.now).map_or(Value::Missing(""), Value::from)),
     F::new("%L TimeLeft", "TIME_LEFT", |j, site| {
         Value::or(j.time_limit.span().map(|limit| limit - j.used(site)), "UNLIMITED")
     }),

@@ -151,7 +151,10 @@ impl JobRow {
 
     /// When it had to give way, or will once its grace time is over.
     pub fn preempted(&self) -> Option<Timestamp> {
-        let ended = self.end.as_ref().filter(|end| matches!(end.cause, Cause::Preempted { .. }));
+        let ended = self
+            .end
+            .as_ref()
+            .filter(|end| matches!(end.cause, Cause::Preempted { .. } | Cause::Reclaimed { .. }));
         self.run.as_ref()?.preempted.map(|it| it.at).or(ended.map(|end| end.at))
     }
 

@@ -173,6 +173,9 @@ const FIELDS: &[F] = &[
     F::new("StateComplete", "STATECOMPLETE", |g, _| g.state(NodeState::complete)),
     F::json("state", |g, _| g.each(|node| NodeState::of(node).word().into())),
     F::json("responding", |g, _| g.each(|node| node.connected.into())),
+    F::json("power", |g, _| g.each(|node| node.power().to_string().into())),
+    F::json("cost", |g, _| g.each(|node| node.pool.map_or(NULL, |pool| pool.cost.into()))),
+    F::json("spot", |g, _| g.each(|node| node.pool.is_some_and(|pool| pool.spot).into())),
     F::new("%E Reason", "REASON", |g, _| g.outage("none", |it| it.reason.as_str().into()))
         .key("reason"),
     F::new("%u User", "USER", |g, _| g.outage("Unknown", |it| (&it.user).into()))

@@ -1,6 +1,7 @@
 //! Slurm's words for the state of a node.
 
 use rota_common::cluster::NodeView;
+use rota_common::elastic::Power;
 
 /// What a node is doing, whether or not it is draining or answering. In `sinfo`'s order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -22,6 +23,8 @@ pub struct NodeState {
     pub reserved: bool,
     /// Reserved for that.
     pub maintenance: bool,
+    /// None outside the pools.
+    pub power: Option<Power>,
 }
 
 pub type StateTest = fn(NodeState) -> bool;
@@ -30,7 +33,7 @@ impl NodeState {
     pub fn of(node: &NodeView) -> Self {
         let base = match node.used_cpus {
             _ if node.down => Base::Down,
-            0 if node.facts.is_none() && !node.connected => Base::Unknown,
+            0 if node.facts.is_none() && node.is_silent() => Base::Unknown,
             0 => Base::Idle,
             used if used < node.hardware.cpus => Base::Mixed,
             _ => Base::Allocated,
@@ -39,7 +42,8 @@ impl NodeState {
             base,
             drain: node.draining,
             completing: node.completing,
-            silent: !node.connected,
+            silent: node.is_silent(),
+            power: node.pool.map(|pool| pool.power),
             reserved: node.reserved.is_some(),
             maintenance: matches!(node.reserved, Some((_, true))),
         }
@@ -72,6 +76,9 @@ impl NodeState {
 
     fn mark(self) -> &'static str {
         match self.word() {
+            _ if self.power == Some(Power::Off) => "~",
+            _ if self.power == Some(Power::Booting) => "#",
+            _ if self.power == Some(Power::Stopping) => "%",
             _ if self.silent => "*",
             word if self.maintenance && word != "maint" => "$",
             _ => "",
@@ -96,10 +103,14 @@ impl NodeState {
     /// `idle+drain+not_responding`, which `scontrol` shows in capitals.
     pub fn complete(self) -> String {
         let flags = [
+            (self.power.is_some(), "+cloud"),
             (self.completing, "+completing"),
             (self.drain, "+drain"),
             (self.maintenance, "+maintenance"),
             (self.reserved, "+reserved"),
+            (self.power == Some(Power::Off), "+powered_down"),
+            (self.power == Some(Power::Booting), "+powering_up"),
+            (self.power == Some(Power::Stopping), "+powering_down"),
             (self.silent, "+not_responding"),
         ];
         let set = flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word));
@@ -109,7 +120,8 @@ impl NodeState {
     /// Trouble ranks highest.
     pub fn rank(self) -> u64 {
         let flags = [self.silent, self.completing, self.drain, self.maintenance, self.reserved];
-        flags.into_iter().fold(0, |rank, flag| rank * 2 + u64::from(flag)) * 8 + self.base as u64
+        let flags = flags.into_iter().fold(0, |rank, flag| rank * 2 + u64::from(flag));
+        (flags * 4 + self.power.unwrap_or(Power::On) as u64) * 8 + self.base as u64
     }
 
     /// The test that a word of `sinfo --states` stands for.
@@ -127,11 +139,14 @@ impl NodeState {
             "no_respond" | "not_responding" => |it| it.silent,
             "maint" => |it| it.maintenance,
             "resv" | "reserved" => |it| it.reserved,
+            "cloud" => |it| it.power.is_some(),
+            "powered_down" => |it| it.power == Some(Power::Off),
+            "powering_up" => |it| it.power == Some(Power::Booting),
+            "powering_down" => |it| it.power == Some(Power::Stopping),
             // Slurm's states that no node of Rota's has.
-            "cloud" | "fail" | "failing" | "failg" | "future" | "futr" | "inval" | "npc"
-            | "perfctrs" | "planned" | "plnd" | "power_down" | "powering_down" | "powered_down"
-            | "power_up" | "powering_up" | "reboot" | "reboot^" | "reboot_issued"
-            | "reboot_requested" => |_| false,
+            "fail" | "failing" | "failg" | "future" | "futr" | "inval" | "npc" | "perfctrs"
+            | "planned" | "plnd" | "power_down" | "power_up" | "reboot" | "reboot^"
+            | "reboot_issued" | "reboot_requested" => |_| false,
             _ => return None,
         })
     }

@@ -25,7 +25,7 @@ pub fn write(arguments: &Arguments, folder: &Folder, controller: SocketAddr) -> 
         }
         None => Default::default(),
     };
-    if given.nodes.is_empty() {
+    if given.node_groups().next().is_none() {
         text += &node_table(&arguments.shape);
     }
     if given.partitions.is_empty() {

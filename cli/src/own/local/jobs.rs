@@ -4,8 +4,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use rota_common::elastic::Power;
 use rota_common::job::{JobFilter, JobState};
 use rota_common::text::count;
+use rota_common::value::HostList;
 use rota_common::wire::request::{Action, Command, Query, Reply};
 
 use crate::client::{Client, unexpected};
@@ -21,7 +23,8 @@ pub fn await_nodes(client: &mut Client, limit: Duration) -> Result<Vec<String>> 
     let (mut client, began) = (client.with_patience(Duration::ZERO), Instant::now());
     loop {
         let absent = client.cluster().map(|cluster| {
-            let absent = cluster.nodes.into_iter().filter(|node| !node.connected);
+            let absent =
+                cluster.nodes.into_iter().filter(|node| !node.connected && node.pool.is_none());
             absent.map(|node| node.name.to_string()).collect::<Vec<_>>()
         });
         if absent.as_ref().is_ok_and(Vec::is_empty) || began.elapsed() > limit {
@@ -35,8 +38,8 @@ pub fn await_nodes(client: &mut Client, limit: Duration) -> Result<Vec<String>> 
 pub fn cancel_running(client: &mut Client) -> Result<()> {
     use JobState::{Completing, Running, Suspended};
     let having = |states: &[JobState]| JobFilter { states: states.into(), ..JobFilter::default() };
-    let kill_wait = match client.query(Query::Config)? {
-        Reply::Config(config) => Duration::from(config.kill_wait),
+    let (kill_wait, has_pools) = match client.query(Query::Config)? {
+        Reply::Config(config) => (Duration::from(config.kill_wait), !config.pools.is_empty()),
         other => return Err(unexpected(&other)),
     };
     let (began, mut said) = (Instant::now(), false);
@@ -46,13 +49,29 @@ pub fn cancel_running(client: &mut Client) -> Result<()> {
         client.control(&having(&[Running, Suspended]), &Action::Cancel)?;
         let left = client.jobs(&having(&[Running, Suspended, Completing]))?.items.len();
         if left == 0 {
-            return Ok(());
+            return if has_pools { await_machines_off(client) } else { Ok(()) };
         }
         let jobs = count(left as u64, "job");
         ensure!(began.elapsed() < kill_wait.saturating_add(GRACE), "{jobs} did not end");
         if began.elapsed() > QUIET && !std::mem::replace(&mut said, true) {
             report::note(format_args!("waiting for {jobs} to end; Ctrl-C kills at once"));
         }
+        pause(began);
+    }
+}
+
+/// A controller that starts no more jobs stops each machine as it falls idle.
+fn await_machines_off(client: &mut Client) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        client.command(Command::StopScheduling)?;
+        let nodes = client.cluster()?.nodes.into_iter();
+        let running = nodes.filter(|node| node.pool.is_some() && node.power() != Power::Off);
+        let running: HostList = running.map(|node| node.name).collect();
+        if running.is_empty() {
+            return Ok(());
+        }
+        ensure!(began.elapsed() < GRACE, "{running} did not go off");
         pause(began);
     }
 }

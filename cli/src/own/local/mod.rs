@@ -5,6 +5,7 @@ mod config;
 mod daemon;
 mod folder;
 mod jobs;
+pub mod machine;
 mod process;
 
 use std::ffi::OsString;
@@ -71,10 +72,12 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     for node in config.nodes.iter().flat_map(|group| group.names.iter()) {
         daemons.push(Daemon::node(&folder, &program, node, loopback_listener()?)?);
     }
-    let mut cluster = Cluster::new(signals, daemons, config.socket);
+    let mut cluster = Cluster::new(signals, daemons, config.socket.clone());
     cluster.start()?;
     let status = run_command(&mut cluster, &folder, &arguments.command);
     cluster.end_jobs();
+    drop(cluster);
+    machine::sweep(&folder.join(""), &config);
     status
 }
 

@@ -107,6 +107,7 @@ fn facts(job: &Job, cause: &Cause) -> (&'static str, Vec<(&'static str, Value)>)
         }
         Cause::Deadline => ("deadline", vec![]),
         Cause::Preempted { by } => ("preempted", vec![("by", json!(by.0))]),
+        Cause::Reclaimed { node } => ("reclaimed", vec![("node", json!(node))]),
         Cause::DependencyFailed => ("dependency", vec![("dependency", json!(job.dependency_text))]),
         Cause::ClientGone => ("client_gone", vec![]),
         Cause::JobEnded => ("job_ended", vec![]),

@@ -79,7 +79,10 @@ fn standing(client: &mut Client, job: &Job) -> Result<Answer> {
             format!("is RUNNING, and gives way to job {} at {}", it.by, when::show(it.at))
         }
         (state, Some(it)) => format!("is {state}: it gave way to job {}", it.by),
-        (state, None) => format!("is {state}"),
+        (state, None) => match job.run.as_ref().and_then(|run| run.reclaimed.as_ref()) {
+            Some(node) => format!("is {state}, and has been warned that {node} is taken back"),
+            None => format!("is {state}"),
+        },
     };
     Ok(Answer {
         lines: vec![format!("Job {} {text}.", job.display_id())],

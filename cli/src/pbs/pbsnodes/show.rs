@@ -43,7 +43,7 @@ struct Node<'a> {
 }
 
 pub fn is_down(node: &NodeView) -> bool {
-    node.down || !node.connected
+    node.down || node.is_silent()
 }
 
 pub fn write(

@@ -56,6 +56,9 @@ fn lines(record: &JobSteps, cluster: &str) -> Vec<String> {
     }
     let used = Used::by(record, Timestamp::now());
     lines.extend(figures(job, &used));
+    if let Some(charge) = job.run.as_ref().and_then(|run| run.charge) {
+        lines.push(format!("Cost: {} ({} an hour)", charge.after(used.elapsed), charge.per_hour));
+    }
     lines.extend(match job.state.has_ended() {
         true => advice::lines(record, &used),
         false => vec!["Only steps that have ended are counted; sstat shows the others.".into()],

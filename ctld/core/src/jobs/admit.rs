@@ -149,6 +149,7 @@ impl Core {
             ))
         })?;
         self.place_ever(number, &spec.resources, spec.reservation.as_ref())?;
+        self.admit_to_pools(number, spec)?;
         Ok(limit)
     }
 

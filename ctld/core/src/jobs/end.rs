@@ -22,6 +22,7 @@ impl Core {
         // A job that dies of the warning in its grace time was preempted. Only success says that its work is done.
         let gave_way = end.cause == Cause::Exited && !end.exit.is_success();
         let end = super::suspend::preempted_end(job, end.at).filter(|_| gave_way).unwrap_or(end);
+        let end = crate::nodes::end_after_notice(job, end);
         self.change_job(id, |job| {
             (job.state, job.end) = (JobState::Completing, Some(Box::new(end)))
         });
@@ -75,9 +76,9 @@ impl Core {
     pub(crate) fn job_lost_node(&mut self, id: JobId, node: &Name, why: &str) {
         let job = &self.jobs[id];
         let cause = Cause::NodeFailed { node: node.clone(), error: why.into() };
-        let survives =
-            job.spec.no_kill && job.shares().first().is_some_and(|first| first.node != *node);
-        if !survives {
+        if survives_loss(job, node) {
+            self.stop_charging(id, node);
+        } else {
             let end = End {
                 at: self.now,
                 cause: cause.clone(),
@@ -101,6 +102,7 @@ impl Core {
     /// `cause` ends the steps that the node will not report, such as one whose launch never arrived.
     fn give_back(&mut self, id: JobId, node: &Name, cause: &Cause) {
         self.nodes.move_out(node, id);
+        self.node_was_left(node);
         self.queue.something_freed();
         let is_last = self.change_job(id, |job| {
             job.run.iter_mut().for_each(|run| run.released.push(node.clone()));
@@ -216,13 +218,20 @@ impl Core {
         self.change_job(id, |job| {
             (job.state, job.attempt, job.submitted) =
                 (JobState::Pending, job.attempt.saturating_add(1), now);
-            (job.run, job.end, job.eligible) = (None, None, None);
+            // It did nothing to lose its age.
+            let was_reclaimed = job.run.as_ref().is_some_and(|run| run.reclaimed.is_some());
+            (job.run, job.end, job.eligible) = (None, None, job.eligible.filter(|_| was_reclaimed));
         });
         self.jobs.await_dependency(id);
         self.wake_dependents(id);
     }
 }
 
-pub(super) fn can_requeue(job: &Job) -> bool {
+/// `--no-kill` cannot save a job from the loss of its first node.
+pub fn survives_loss(job: &Job, node: &Name) -> bool {
+    job.spec.no_kill && job.shares().first().is_some_and(|first| first.node != *node)
+}
+
+pub fn can_requeue(job: &Job) -> bool {
     job.spec.kind == JobKind::Batch && !job.spec.no_requeue
 }

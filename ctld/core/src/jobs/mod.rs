@@ -16,6 +16,7 @@ mod view;
 
 pub use admit::{check_counts, time_limit};
 pub use control::wrong_state;
+pub use end::{can_requeue, survives_loss};
 pub use start::held;
 pub use table::{Jobs, no_such_job};
 pub use update::{change_waiting, changed_limit};

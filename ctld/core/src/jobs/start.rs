@@ -32,8 +32,8 @@ impl Core {
             .map(until)
             .fold(ask.time_limit, TimeLimit::min);
         let (partition, shares) = (&self.partitions[ask.partition], self.shares(portions));
-        let run =
-            Run { partition: partition.name.clone(), started: self.now, shares, ..Run::default() };
+        let (partition, charge) = (partition.name.clone(), self.charge_for(&shares));
+        let run = Run { partition, started: self.now, shares, charge, ..Run::default() };
         self.change_job(id, |job| {
             (job.state, job.time_limit, job.run) = (JobState::Running, limit, Some(Box::new(run)))
         });
@@ -116,6 +116,7 @@ impl Core {
             layout: Layout::of(job.shares()),
             started: job.run.as_ref().map_or(self.now, |run| run.started),
             time_limit: job.time_limit,
+            elastic: job.run.as_ref().is_some_and(|run| run.charge.is_some()),
         }
     }
 }

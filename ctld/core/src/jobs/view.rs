@@ -33,7 +33,7 @@ impl Core {
             Some((Cause::DependencyFailed, _)) => Reason::DependencyNeverSatisfied,
             Some((Cause::OutOfMemory { .. }, _)) => Reason::OutOfMemory,
             Some((Cause::LaunchFailed { .. }, _)) => Reason::JobLaunchFailure,
-            Some((Cause::NodeFailed { .. }, _)) => Reason::NodeDown,
+            Some((Cause::NodeFailed { .. } | Cause::Reclaimed { .. }, _)) => Reason::NodeDown,
             _ => Reason::None,
         }
     }
@@ -75,6 +75,9 @@ impl Core {
     fn why_in_line(&self, job: &Job, ask: &Ask) -> Reason {
         let breach =
             self.breaches(ask.group, &ask.resources, ask.time_limit, None).into_iter().next();
+        if let Some(reason) = self.machine_reason(job.id, ask).filter(|_| breach.is_none()) {
+            return reason;
+        }
         match (breach, self.queue.finding_for(ask, job.id)) {
             (Some(breach), _) => breach.reason,
             (_, Some((blocked, is_first))) if is_first || blocked.reason != Reason::Resources => {

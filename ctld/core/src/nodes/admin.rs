@@ -19,8 +19,8 @@ impl Core {
     pub(crate) fn configure_nodes(&mut self) {
         let mut old: BTreeMap<Name, Node> =
             self.nodes.all.drain(..).map(|node| (node.name().clone(), node)).collect();
-        for group in &self.config.nodes {
-            let config = NodeConfig { names: HostList::default(), ..group.clone() };
+        for group in self.config.node_groups() {
+            let config = NodeConfig { names: HostList::default(), ..NodeConfig::clone(&group) };
             for name in group.names.iter() {
                 let new = || Node {
                     record: NodeRecord { name: name.clone(), ..NodeRecord::default() },
@@ -47,6 +47,7 @@ impl Core {
             .enumerate()
             .map(|(number, node)| (node.name().clone(), number))
             .collect();
+        old.values().for_each(|node| self.retire_machine(node));
         for link in old.into_values().filter_map(|node| node.link) {
             self.cut_link(link);
         }
@@ -131,7 +132,7 @@ impl Core {
             facts: record.facts.clone(),
             connected: node.link.is_some(),
             down: node.is_down(),
-            draining: node.is_draining(),
+            draining: node.is_draining() || node.is_reclaimed(),
             reserved: (node.reservations.iter().map(|&at| &self.reservations[at]))
                 .filter(|it| it.is_active(self.now))
                 .max_by_key(|it| it.maintenance)
@@ -140,7 +141,8 @@ impl Core {
                 .into_iter()
                 .flatten()
                 .next()
-                .cloned(),
+                .cloned()
+                .or_else(|| self.reclaim_outage(node)),
             completing: !node.strays.is_empty()
                 || node
                     .tenants
@@ -151,6 +153,7 @@ impl Core {
             used_memory: node.used.memory,
             used_gres: node.hardware.gres.iter().enumerate().map(used_gres).collect(),
             load: node.load,
+            pool: self.pool_view(node),
         }
     }
 }

@@ -55,6 +55,7 @@ impl Core {
         for run in held.filter(|&run| !self.holds(number, run)).collect::<BTreeSet<_>>() {
             self.abandon(number, run);
         }
+        self.repeat_warnings(number);
     }
 
     fn register(&mut self, number: usize, link: LinkId, facts: NodeFacts, hello: &Hello) {
@@ -71,6 +72,7 @@ impl Core {
             node.strays.clear();
             node.measure();
         });
+        self.machine_connected(number);
         self.welcome(link, Some(number));
     }
 
@@ -80,8 +82,10 @@ impl Core {
     }
 
     fn settings(&self, node: Option<usize>) -> Box<NodeSettings> {
+        let is_spot = node.is_some_and(|number| self.is_spot(number));
         let node = node.map(|number| &self.nodes[number]);
         Box::new(NodeSettings {
+            notice_watch: self.config.elastic.notice_watch().filter(|_| is_spot),
             hardware: node.map(|node| node.hardware.clone()).unwrap_or_default(),
             kill_wait: self.config.kill_wait,
             node_timeout: self.config.node_timeout,
@@ -113,7 +117,7 @@ impl Core {
             .any(|tenant| tenant.job == run.job && self.jobs[run.job].attempt == run.attempt)
     }
 
-    fn tenant_jobs(&self, number: usize) -> BTreeSet<JobId> {
+    pub(super) fn tenant_jobs(&self, number: usize) -> BTreeSet<JobId> {
         self.nodes[number].tenants.iter().map(|tenant| tenant.job).collect()
     }
 
@@ -162,6 +166,7 @@ impl Core {
                 self.tell(&name, ToNode::Drained);
             }
             FromNode::Health(fault) => self.take_health(number, fault),
+            FromNode::Reclaim(within) => self.give_notice(number, within),
             FromNode::Released(_)
             | FromNode::Hello(_)
             | FromNode::Call { .. }
@@ -218,6 +223,7 @@ impl Core {
         let outage = self.outage("Not responding".into(), SYSTEM);
         self.change_node(number, |node| node.record.silent = Some(outage));
         self.evict(number, &why);
+        self.stop_machine(number);
     }
 
     /// Takes the node from its jobs. If it can be reached, it is told to kill what they left.

@@ -2,14 +2,18 @@
 
 mod admin;
 mod link;
+mod power;
+mod reclaim;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, Range};
 
 use foldhash::HashMap;
+pub use reclaim::end_after_notice;
 use rota_common::Name;
 use rota_common::cluster::{Hardware, Load, NodeFacts, Outage};
 use rota_common::config::NodeConfig;
+use rota_common::elastic::Power;
 use rota_common::id::{JobId, RunId, Token};
 use rota_common::job::{GresRequest, Resources, Share};
 use rota_common::policy::Reservation;
@@ -39,6 +43,8 @@ pub struct NodeRecord {
     features: Option<(Vec<Name>, Vec<Name>)>,
     comment: Option<Name>,
     weight: Option<u32>,
+    #[serde(default, skip_serializing_if = "power::PowerRecord::is_unused")]
+    pub(crate) power: power::PowerRecord,
 }
 
 #[derive(Default)]
@@ -47,6 +53,8 @@ pub struct Node {
     /// Without its `names`.
     config: NodeConfig,
     pub hardware: Hardware,
+    pub pool: Option<usize>,
+    pub notes: power::PowerNotes,
     pub partitions: Vec<usize>,
     pub reservations: Vec<usize>,
     pub link: Option<LinkId>,
@@ -112,7 +120,10 @@ impl Node {
     }
 
     pub fn takes_work(&self) -> bool {
-        self.link.is_some() && !self.is_down() && !self.is_draining() && self.strays.is_empty()
+        self.link.is_some()
+            && self.is_sound()
+            && self.power() == Power::On
+            && self.strays.is_empty()
     }
 
     /// As if nothing ran there.
@@ -142,7 +153,7 @@ impl Node {
             tell(&record.drained, "was drained", &resume),
             tell(&record.unhealthy, "failed its health check", "It returns when the check passes."),
             tell(&record.silent, "was given up", "It returns when it connects."),
-            self.link.is_none().then(|| {
+            (self.link.is_none() && self.power() == Power::On).then(|| {
                 format!(
                     "Its daemon {away}. See that `rota noded` runs there and has the cluster's key."
                 )
@@ -159,7 +170,7 @@ impl Node {
         const PLENTY: u32 = 1 << 20;
         let plenty_of =
             |request: &GresRequest| Gres { count: PLENTY.into(), ..request.gres.clone() };
-        self.record.facts.is_none().then(|| Hardware {
+        (self.record.facts.is_none() && self.pool.is_none()).then(|| Hardware {
             cpus: self.config.cpus.unwrap_or(PLENTY),
             sockets: self.config.sockets.or(wanted.sockets_per_node).unwrap_or(1),
             threads_per_core: self.config.threads_per_core.or(wanted.threads_per_core).unwrap_or(1),

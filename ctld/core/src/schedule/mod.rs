@@ -4,6 +4,7 @@
 //! earliest time and place at which they will. A later job starts only if it leaves those plans
 //! whole, in CPUs, memory and GPUs alike. That is backfill, and it is why a large job never starves.
 
+mod elastic;
 mod forecast;
 mod outlook;
 mod plan;
@@ -14,6 +15,7 @@ mod victims;
 
 use std::ops::Bound;
 
+pub use elastic::Claims;
 pub use outlook::{Closed, Outlook, expected_end};
 pub use queue::{Ask, Queue, Rank};
 use queue::{Blocked, LaneId};
@@ -95,6 +97,7 @@ impl Core {
     pub(crate) fn stop_scheduling(&mut self, caller: &Caller) -> Outcome {
         self.require(caller, Right::Administer("stop the scheduler"))?;
         self.scheduling_stopped = true;
+        self.stop_idle_machines();
         Ok(())
     }
 
@@ -150,13 +153,14 @@ impl Core {
         }
         let plans_left =
             self.config.scheduling.reservations().saturating_sub(pass.cursors[ask.partition].plans);
-        let blocked = match verdict {
-            Ok(portions) => return Ok(portions),
-            Err(Reason::Resources) if plans_left > 0 => {
+        let blocked = match (verdict, self.claim_of(rank.job, ask.partition)) {
+            (Ok(portions), _) => return Ok(portions),
+            (Err(Reason::Resources), Some(claimed)) => claimed,
+            (Err(Reason::Resources), _) if plans_left > 0 => {
                 self.plan_lane(lane, rank, &pass.outlook, plans_left as usize)
             }
-            Err(Reason::Resources) => Blocked::because(Reason::Priority),
-            Err(reason) => Blocked::because(reason),
+            (Err(Reason::Resources), _) => Blocked::because(Reason::Priority),
+            (Err(reason), _) => Blocked::because(reason),
         };
         pass.disturbed |= !blocked.plans.is_empty() || blocked.reason == Reason::Licenses;
         Err(blocked)

@@ -126,6 +126,21 @@ impl Core {
         outlook: &Outlook,
         gone: Option<&BTreeMap<JobId, Vacates>>,
     ) -> Result<Machine<'_>, Closed<'_>> {
+        match self.nodes[number].takes_work() {
+            true => self.machine_if_up(number, ask, start, outlook, gone),
+            false => Err(Closed::OutOfService),
+        }
+    }
+
+    /// The same, whether or not it is in service.
+    pub(super) fn machine_if_up(
+        &self,
+        number: usize,
+        ask: &Ask,
+        start: Timestamp,
+        outlook: &Outlook,
+        gone: Option<&BTreeMap<JobId, Vacates>>,
+    ) -> Result<Machine<'_>, Closed<'_>> {
         let (node, end) = (&self.nodes[number], self.end_of(ask, start));
         let in_own = |own: &Name| {
             node.reservations
@@ -133,7 +148,7 @@ impl Core {
                 .map(|&at| &self.reservations[at])
                 .any(|it| it.name == *own && it.is_active(start))
         };
-        if !node.takes_work() || !node.partitions.contains(&ask.partition) {
+        if !node.partitions.contains(&ask.partition) {
             return Err(Closed::OutOfService);
         } else if ask.reservation.as_ref().is_some_and(|own| !in_own(own)) {
             return Err(Closed::Unreserved);

@@ -196,7 +196,7 @@ impl Core {
     fn reason_for_no_plan(&self, ask: &Ask) -> Reason {
         let members =
             || self.partitions.members(ask.partition).iter().map(|&number| &self.nodes[number]);
-        let out = members().filter(|node| !node.takes_work()).map(|node| node.name().clone());
+        let out = members().filter(|node| node.is_out()).map(|node| node.name().clone());
         let (required, others): (Vec<Name>, Vec<Name>) =
             out.partition(|name| ask.resources.include.contains(name));
         match HostList::from_iter(if required.is_empty() { others } else { required }) {
@@ -209,6 +209,7 @@ impl Core {
             {
                 Reason::PartitionConfig
             }
+            nodes if nodes.is_empty() && !self.pools.is_empty() => Reason::Resources,
             // A reservation that repeats leaves no gap that is long enough.
             nodes if nodes.is_empty() => Reason::ReservedForOthers,
             nodes => Reason::ReqNodeNotAvail(nodes),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use rota_common::Name;
+use rota_common::elastic::Spot;
 use rota_common::id::JobId;
 use rota_common::job::{Job, Reason, Resources};
 use rota_common::value::{TimeLimit, Timestamp};
@@ -26,6 +27,7 @@ pub struct Ask {
     pub resources: Arc<Resources>,
     pub time_limit: TimeLimit,
     pub reservation: Option<Name>,
+    pub spot: Spot,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

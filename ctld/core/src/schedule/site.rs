@@ -28,6 +28,7 @@ impl Core {
             resources: job.spec.resources.clone(),
             time_limit: time_limit(&job.spec, &self.partitions[partition])?,
             reservation: job.spec.reservation.clone(),
+            spot: self.spot_of(&job.spec),
         })
     }
 
@@ -60,10 +61,9 @@ impl Core {
         let prefer = ask.resources.prefer.as_deref().filter(|_| start <= self.now);
         let preferred = prefer.map(|prefer| Demand { constraint: Some(prefer), ..demand.clone() });
         let machine = |number| self.machine_from(number, ask, start, outlook, gone).ok();
-        preferred
-            .iter()
-            .chain([&demand])
-            .find_map(|demand| place(demand, &required, candidates.clone(), machine))
+        preferred.iter().chain([&demand]).find_map(|demand| {
+            self.place_by_spot(ask.spot, demand, &required, candidates.clone(), machine)
+        })
     }
 
     /// Among all its nodes, whatever their state. One that was never seen may have anything.

@@ -103,7 +103,10 @@ impl Core {
             }
         }
         let slot = |share: &'a Share| {
-            let node = self.nodes.named(&share.node)?;
+            // A job that goes on without a node starts nothing more there.
+            let is_ending = job.run.as_ref().is_some_and(|run| run.reclaimed.is_some());
+            let node =
+                self.nodes.named(&share.node).filter(|it| is_ending || !it.is_reclaimed())?;
             let gres = share.gres.iter().map(|held| held.gres.clone()).collect();
             let hardware =
                 Hardware { cpus: share.cpus, memory: share.memory, gres, ..node.hardware };

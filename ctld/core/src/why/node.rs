@@ -11,6 +11,7 @@ impl Core {
         let number = self.nodes.find(name)?;
         let (node, mut explanation) = (&self.nodes[number], Explanation::default());
         let mut say = |kind, text| add(&mut explanation, kind, text);
+        self.explain_power(number).into_iter().for_each(|(kind, text)| say(kind, text));
         node.faults(self.now).into_iter().for_each(|fault| say(BlockerKind::Node, fault));
         if !node.partitions.iter().any(|&partition| self.starts_jobs(partition)) {
             let states = node

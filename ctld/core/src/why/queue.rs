@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rota_common::elastic::{Power, Spot};
 use rota_common::job::{Job, Reason};
 use rota_common::policy::{BlockerKind, Explanation, Ordering, PassedOver};
 use rota_common::text::{count, join};
@@ -57,6 +58,9 @@ impl Core {
         }
         if portions.is_some() {
             return;
+        }
+        for (kind, text) in self.explain_machines(job.id, ask) {
+            add(explanation, kind, text);
         }
         self.explain_ahead(job, ask, rank, explanation);
         if self.place_now(ask, &Outlook::default()).is_some() {
@@ -244,13 +248,26 @@ impl Core {
         Err(
             match (demand.offer(node, &self.nodes[node].empty()), offer(&unbooked), offer(outlook))
             {
-                (.., Ok(Ok(offer))) => return Ok(offer.tasks),
+                (.., Ok(Ok(offer))) if ask.spot != Spot::Never || !self.is_spot(node) => {
+                    return Ok(offer.tasks);
+                }
                 (Err(misfit @ (Misfit::Gres | Misfit::Cpus | Misfit::Memory)), ..)
                     if self.nodes[node].hardware.cpus > 0 =>
                 {
                     format!("too small in {}", lacking(misfit))
                 }
                 (Err(misfit @ (Misfit::Excluded | Misfit::Features)), ..) => lacking(misfit).into(),
+                _ if ask.spot == Spot::Never && self.is_spot(node) => {
+                    "spot machines, which it may not use".into()
+                }
+                (_, Err(Closed::OutOfService), _) if !self.nodes[node].is_out() => {
+                    match self.nodes[node].power() {
+                        Power::Off => "off",
+                        Power::Stopping => "going off",
+                        Power::Booting | Power::On => "booting",
+                    }
+                    .into()
+                }
                 (_, Err(Closed::OutOfService), _) => "out of service".into(),
                 (Err(misfit), ..) => lacking(misfit).into(),
                 (_, Err(Closed::Reserved(other)), _) => {

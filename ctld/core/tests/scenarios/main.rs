@@ -3,6 +3,7 @@
 
 mod access;
 mod backfill;
+mod elastic;
 mod faults;
 mod history;
 mod placement;

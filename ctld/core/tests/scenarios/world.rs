@@ -13,7 +13,7 @@ use rota_common::step::Outcome;
 use rota_common::value::{Span, Timestamp};
 use rota_common::wire::node::{CallId, FromNode, Hello, ToNode};
 use rota_common::wire::request::*;
-use rota_core::{ClientId, Core, Effect, Input, LinkId, Saved};
+use rota_core::{Changes, ClientId, Core, Effect, Input, LinkId, Saved};
 
 pub const START: Timestamp = Timestamp(1_800_000_000_000);
 pub const CLIENT: ClientId = ClientId { link: LinkId(u64::MAX), call: CallId(0) };
@@ -24,7 +24,10 @@ pub struct World {
     /// Every job that has left memory.
     pub history: Vec<Job>,
     /// The node of each running batch script.
-    scripts: BTreeMap<JobId, (LinkId, StepKey)>,
+    pub scripts: BTreeMap<JobId, (LinkId, StepKey)>,
+    /// With pools: the effects that nothing here acted on, and every commit.
+    pub unheeded: Vec<Effect>,
+    pub disk: Vec<Changes>,
     tokens: u64,
 }
 
@@ -70,6 +73,13 @@ pub fn request(words: &str) -> Submission {
             "d" => job.dependency = Some(value.parse().unwrap()),
             "exclusive" => resources.sharing = Sharing::Nobody,
             "hold" => job.hold = true,
+            "spot" => job.spec.spot = value.parse().ok(),
+            "no-requeue" => job.spec.no_requeue = true,
+            "no-kill" => job.spec.no_kill = true,
+            "signal" => {
+                let signal = value.parse().unwrap();
+                job.spec.warning = Some(Warning { signal, before: Span(0), batch_shell: false })
+            }
             _ => panic!("unknown word {key}"),
         }
     }
@@ -84,8 +94,15 @@ impl World {
             Config::parse(&format!("node_timeout = '9999d'\n{config}"), "test".as_ref()).unwrap();
         let names: Vec<Name> = config.nodes.iter().flat_map(|group| group.names.to_vec()).collect();
         let core = Core::restore(START, config, 0, Saved::default());
-        let mut world =
-            Self { core, now: START, history: Vec::new(), scripts: BTreeMap::new(), tokens: 0 };
+        let mut world = Self {
+            core,
+            now: START,
+            history: Vec::new(),
+            scripts: BTreeMap::new(),
+            unheeded: Vec::new(),
+            disk: Vec::new(),
+            tokens: 0,
+        };
         for (link, name) in (0..).map(LinkId).zip(names) {
             world.feed(Input::Opened {
                 link,
@@ -106,8 +123,10 @@ impl World {
         let (mut reply, mut reports) = (None, VecDeque::new());
         loop {
             self.core.advance(self.now);
-            let batch = self.core.take_batch();
-            self.history.extend(batch.changes.retired);
+            let (mut batch, has_pools) =
+                (self.core.take_batch(), !self.core.config().pools.is_empty());
+            self.history.append(&mut batch.changes.retired);
+            self.disk.extend(has_pools.then_some(batch.changes));
             for effect in batch.effects {
                 match effect {
                     Effect::Reply { reply: it, .. } => reply = Some(it),
@@ -119,7 +138,7 @@ impl World {
                         reports
                             .push_back(Input::Report { link, report: FromNode::Released(job.run) });
                     }
-                    _ => {}
+                    other => self.unheeded.extend(has_pools.then_some(other)),
                 }
             }
             match reports.pop_front() {

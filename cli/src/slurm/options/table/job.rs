@@ -76,6 +76,16 @@ pub const ROWS: &[Row] = &[
     .env("*_NO_KILL"),
     value(
         ' ',
+        &["spot"],
+        "never|workers|any",
+        "which of its nodes may be spot machines",
+        |o, v| {
+            let spot = v.given().map(|spot| spot.lower().parse()).transpose();
+            set(&mut o.submission.spec.spot, spot.map_err(|_| v.is_not("never, workers or any"))?)
+        },
+    ),
+    value(
+        ' ',
         &["signal"],
         "[B:]SIG[@SECONDS]",
         "signal its steps, or B the script, before the limit",

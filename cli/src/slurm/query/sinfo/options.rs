@@ -138,7 +138,7 @@ impl Settings {
         let state = NodeState::of(node);
         let passes = |tests: &Vec<StateTest>| tests.iter().all(|test| test(state));
         (self.states.is_empty() || self.states.iter().any(passes))
-            && self.responding.is_none_or(|responding| responding == node.connected)
+            && self.responding.is_none_or(|responding| responding != node.is_silent())
             && (!self.reasons || state.drain || state.base == Base::Down)
     }
 }

@@ -97,6 +97,9 @@ fn node_use(record: &mut Record, node: &NodeView, site: &Site) {
     add!(record, "CapWatts=n/a");
     add!(record, "CurrentWatts=0 AveWatts=0");
     add!(record, "ExtSensorsJoules=n/s ExtSensorsWatts=0 ExtSensorsTemp=n/s");
+    if let Some(pool) = node.pool {
+        add!(record, "CostPerHour={} Spot={}", pool.cost, if pool.spot { "YES" } else { "NO" });
+    }
     if let Some(outage) = &node.outage {
         add!(record, "Reason={} [{}@{}]", outage.reason, outage.user, when::show(outage.since));
     }

@@ -216,6 +216,7 @@ impl Shown<'_> {
             record.0.extend(["StdErr", "StdIn", "StdOut"].map(|it| self.words(&[(it, it)])));
         }
         add!(record, "Power=");
+        record.0.extend(spec.spot.map(|spot| format!("Spot={spot}")));
     }
 
     fn extras(&self, record: &mut Record) {

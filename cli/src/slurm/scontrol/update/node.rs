@@ -45,7 +45,7 @@ const STATES: &[Keyword<NodeOrder>] = &[
     Keyword::refused(&["CANCEL_REBOOT"], "Rota reboots no nodes"),
     Keyword::refused(
         &["POWER_UP", "POWER_DOWN", "POWER_DOWN_ASAP", "POWER_DOWN_FORCE"],
-        "Rota does not switch nodes on and off",
+        "a pool's nodes start when jobs need them; `rota reclaim` takes one off",
     ),
 ];
 

@@ -1,0 +1,209 @@
+//! `[elastic]` and `[[pool]]`: machines that start on demand. See `docs/cloud.md`.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Config, NodeConfig};
+use crate::Name;
+use crate::elastic::{Money, NoticeWatch};
+use crate::value::{Gres, HostList, Memory, Span};
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Elastic {
+    /// In place of `resume` and `suspend`.
+    pub provider: Option<Provider>,
+    pub resume: Option<PathBuf>,
+    pub suspend: Option<PathBuf>,
+    pub strategy: Strategy,
+    pub idle_time: Span,
+    /// From `resume`'s start until the node connects. Also the most that either program may take.
+    pub boot_timeout: Span,
+    /// How long a pool is left alone after it let a job down.
+    pub rest_time: Span,
+    pub max_nodes: Option<u32>,
+    /// For an hour.
+    pub max_cost: Option<Money>,
+    /// Run on spot nodes, to learn of the provider's notice.
+    pub reclaim_check: Option<PathBuf>,
+    pub reclaim_check_interval: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    /// A node daemon on the controller's host stands for a machine.
+    Local,
+}
+
+/// What a job does when the cheapest machines for it cannot be had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Strategy {
+    /// It waits for them.
+    BestFit,
+    /// It takes the next cheapest.
+    #[default]
+    BestFitProgressive,
+}
+
+/// A kind of machine. Nothing can be detected while it is off, so its size must be given.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PoolConfig {
+    pub names: HostList,
+    pub cpus: u32,
+    pub sockets: Option<u32>,
+    pub threads_per_core: Option<u32>,
+    pub memory: Memory,
+    #[serde(default)]
+    pub features: Vec<Name>,
+    #[serde(default)]
+    pub gres: Vec<Gres>,
+    #[serde(default)]
+    pub gpu_files: Vec<PathBuf>,
+    /// For a node and hour.
+    pub cost: Money,
+    /// Whether the provider may take a machine back.
+    #[serde(default)]
+    pub spot: bool,
+}
+
+impl Default for Elastic {
+    fn default() -> Self {
+        Self {
+            provider: None,
+            resume: None,
+            suspend: None,
+            strategy: Strategy::default(),
+            idle_time: Span::from_seconds(300),
+            boot_timeout: Span::from_seconds(600),
+            rest_time: Span::from_seconds(300),
+            max_nodes: None,
+            max_cost: None,
+            reclaim_check: None,
+            reclaim_check_interval: Span::from_seconds(5),
+        }
+    }
+}
+
+impl Elastic {
+    pub fn notice_watch(&self) -> Option<NoticeWatch> {
+        let program = self.reclaim_check.clone()?;
+        Some(NoticeWatch { program, interval: self.reclaim_check_interval })
+    }
+}
+
+impl PoolConfig {
+    fn as_nodes(&self) -> NodeConfig {
+        NodeConfig {
+            names: self.names.clone(),
+            cpus: Some(self.cpus),
+            sockets: self.sockets,
+            threads_per_core: self.threads_per_core,
+            memory: Some(self.memory),
+            features: self.features.clone(),
+            gres: Some(self.gres.clone()),
+            gpu_files: self.gpu_files.clone(),
+        }
+    }
+}
+
+impl Config {
+    /// The `[[node]]`s and then the pools, in the order in which their nodes are numbered.
+    pub fn node_groups(&self) -> impl Iterator<Item = Cow<'_, NodeConfig>> {
+        let pools = self.ordered_pools().map(|pool| Cow::Owned(pool.as_nodes()));
+        self.nodes.iter().map(Cow::Borrowed).chain(pools)
+    }
+
+    /// Spot pools come last, so a job that has any steady node has one first, for its script.
+    pub fn ordered_pools(&self) -> impl Iterator<Item = &PoolConfig> {
+        let having = |spot| self.pools.iter().filter(move |pool| pool.spot == spot);
+        having(false).chain(having(true))
+    }
+
+    pub(super) fn check_elastic(&self) -> Result<(), String> {
+        let elastic = &self.elastic;
+        let programs = [&elastic.resume, &elastic.suspend, &elastic.reclaim_check];
+        let relative = programs.into_iter().flatten().find(|program| !program.is_absolute());
+        let times = [elastic.idle_time, elastic.boot_timeout, elastic.rest_time];
+        let too_dear = self.pools.iter().find_map(|pool| {
+            elastic.max_cost.filter(|&most| pool.cost > most).map(|most| (pool, most))
+        });
+        Err(match (elastic.provider, &elastic.resume, &elastic.suspend) {
+            _ if self.pools.is_empty() && *elastic == Elastic::default() => return Ok(()),
+            _ if self.pools.is_empty() => "[elastic] has no effect without a [[pool]]".into(),
+            (Some(_), Some(_), _) | (Some(_), _, Some(_)) => {
+                "[elastic] takes either `provider`, or `resume` and `suspend`".into()
+            }
+            (None, None, _) | (None, _, None) => {
+                "a [[pool]] needs `resume` and `suspend` in [elastic], or provider = \"local\""
+                    .into()
+            }
+            _ if times.iter().any(|&time| time < Span::from_seconds(1)) => {
+                "idle_time, boot_timeout and rest_time in [elastic] must be at least 1s".into()
+            }
+            _ if elastic.reclaim_check_interval < Span(100) => {
+                "reclaim_check_interval must be at least 100ms".into()
+            }
+            _ if elastic.max_nodes == Some(0) => {
+                "max_nodes in [elastic] must be above 0; leave it out for no cap".into()
+            }
+            _ if elastic.reclaim_check.is_some() && !self.pools.iter().any(|pool| pool.spot) => {
+                "reclaim_check runs only on spot nodes, and no [[pool]] has spot = true".into()
+            }
+            _ => match (relative, too_dear) {
+                (Some(program), _) => format!("{} needs an absolute path", program.display()),
+                (_, Some((PoolConfig { names, cost, .. }, most))) => format!(
+                    "pool {names} could never start: its cost of {cost} is over max_cost, {most}"
+                ),
+                _ => return Ok(()),
+            },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const POOL: &str = "\n[[pool]]\nnames = 'a[1-2]'\ncpus = 2\nmemory = '1G'\ncost = 0.5\n";
+
+    fn parse(text: &str) -> Result<Config, String> {
+        Config::parse(text, "rota.toml".as_ref()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn steady_pools_come_before_spot_pools() {
+        let second = "[[pool]]\nnames = 'b'\ncpus = 1\nmemory = '1G'\ncost = 2";
+        let config =
+            parse(&format!("[elastic]\nprovider = 'local'{POOL}spot = true\n{second}")).unwrap();
+        let names: Vec<_> = config.node_groups().map(|group| group.names.to_string()).collect();
+        assert_eq!(names, ["b", "a[1-2]"]);
+        assert_eq!(crate::wire::frame::Packed::new(&config).open().unwrap(), config);
+    }
+
+    #[test]
+    fn contradictions_are_named() {
+        let cases = [
+            ("", "needs `resume` and `suspend`"),
+            ("resume = '/up'", "needs `resume` and `suspend`"),
+            ("provider = 'local'\nresume = '/up'", "either `provider`, or"),
+            ("resume = 'up'\nsuspend = '/down'", "up needs an absolute path"),
+            ("provider = 'local'\nidle_time = '0s'", "at least 1s"),
+            ("provider = 'local'\nmax_cost = 0.4", "its cost of 0.50 is over max_cost, 0.40"),
+            ("provider = 'local'\nmax_cost = -1", "line 3: -1 is not a cost"),
+            ("provider = 'local'\nreclaim_check = '/x'", "no [[pool]] has spot = true"),
+            ("provider = 'local'\n[[node]]\nnames = 'a2'", "a2 is in more than one"),
+        ];
+        for (keys, expected) in cases {
+            let error = parse(&format!("[elastic]\n{keys}{POOL}")).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+        assert!(parse("[elastic]\nmax_nodes = 2").unwrap_err().contains("without a [[pool]]"));
+    }
+}

@@ -1,0 +1,156 @@
+//! A provider takes a machine back: the notice, the warning to its jobs, and the deadline.
+
+use rota_common::Name;
+use rota_common::cluster::Outage;
+use rota_common::elastic::Power;
+use rota_common::id::JobId;
+use rota_common::job::{Cause, End, Exit, Job, Warning};
+use rota_common::value::{HostList, Span, Timestamp};
+use rota_common::wire::node::ToNode;
+use rota_common::wire::request::{Caller, RefusalKind, SignalTarget};
+
+use super::Node;
+use crate::access::Right;
+use crate::jobs::{can_requeue, held, survives_loss};
+use crate::timers::Timer;
+use crate::{Core, Outcome};
+
+const SIGKILL: i32 = 9;
+const SIGTERM: i32 = 15;
+/// A machine that is still there after its deadline has so long to hand in what its jobs left.
+const LAST_REPORTS: Span = Span::from_seconds(5);
+
+impl Core {
+    pub(crate) fn reclaim(&mut self, caller: &Caller, names: &HostList, within: Span) -> Outcome {
+        self.require(caller, Right::Administer("reclaim a node"))?;
+        let check = |name: &Name| {
+            let number = self.nodes.find(name)?;
+            match (self.nodes[number].pool, self.nodes[number].power()) {
+                (None, _) => Err(RefusalKind::Invalid.because(format!(
+                    "node {name} is in no pool; to empty it, use `scontrol update NodeName={name} \
+                     State=DRAIN Reason=...`"
+                ))),
+                (_, Power::Off) => Err(RefusalKind::WrongState
+                    .because(format!("node {name} is off, so there is no machine to take back"))),
+                _ => Ok(number),
+            }
+        };
+        for number in names.iter().map(check).collect::<Outcome<Vec<_>>>()? {
+            self.give_notice(number, within);
+        }
+        Ok(())
+    }
+
+    /// A second notice can only bring the deadline forward.
+    pub(super) fn give_notice(&mut self, number: usize, within: Span) {
+        let (node, deadline) = (&self.nodes[number], self.now + within);
+        let before = node.record.power.reclaimed_at;
+        let is_running = node.pool.is_some() && matches!(node.power(), Power::Booting | Power::On);
+        if !is_running || before.is_some_and(|before| before <= deadline) {
+            return;
+        }
+        self.change_node(number, |node| node.record.power.reclaimed_at = Some(deadline));
+        self.look_again(number, deadline);
+        if before.is_none() {
+            self.log(format!("node {} is taken back in {within}", self.nodes[number].name()));
+            self.doubt_pool(number, deadline + self.config.elastic.rest_time);
+            self.tenant_jobs(number).into_iter().for_each(|id| self.warn_of_reclaim(id, number));
+            self.machine_fell_idle(number);
+        }
+    }
+
+    fn warn_of_reclaim(&mut self, id: JobId, number: usize) {
+        let (job, name) = (&self.jobs[id], self.nodes[number].name().clone());
+        if job.end.is_some() || job.run.as_ref().is_none_or(|run| run.reclaimed.is_some()) {
+            return;
+        }
+        let left = self.nodes[number].record.power.reclaimed_at.map_or(Span(0), |at| at - self.now);
+        let survives = survives_loss(job, &name);
+        let fate = if survives { "goes on without it" } else { "must end by then" };
+        let message = format!("node {name} is taken back in {left}, and job {id} {fate}");
+        let (run, first) = (job.run_id(), job.shares()[0].node.clone());
+        let warned: Vec<usize> = match survives {
+            true => vec![number],
+            false => held(job).filter_map(|share| self.nodes.number(&share.node)).collect(),
+        };
+        if !survives {
+            self.change_job(id, |job| {
+                job.run.iter_mut().for_each(|run| run.reclaimed = Some(name.clone()))
+            });
+        }
+        self.tell(&first, ToNode::Notify { run, message });
+        warned.into_iter().for_each(|node| self.signal_reclaim(id, node));
+    }
+
+    fn signal_reclaim(&mut self, id: JobId, number: usize) {
+        let (job, node) = (&self.jobs[id], &self.nodes[number]);
+        if node.link.is_none() {
+            self.pools.unwarned.insert((number, id));
+            return;
+        }
+        let is_whole_job = job.run.as_ref().is_some_and(|run| run.reclaimed.is_some());
+        let (signal, target) = match job.spec.warning {
+            Some(Warning { signal, batch_shell: false, .. }) => (signal, SignalTarget::Steps),
+            Some(Warning { signal, .. }) if is_whole_job => (signal, SignalTarget::BatchShell),
+            _ => (SIGTERM, SignalTarget::Everything),
+        };
+        self.tell(&node.name().clone(), ToNode::Signal { run: job.run_id(), signal, target });
+    }
+
+    /// What `sinfo -R` shows.
+    pub(super) fn reclaim_outage(&self, node: &Node) -> Option<Outage> {
+        let left = node.record.power.reclaimed_at? - self.now;
+        Some(self.outage(format!("Reclaimed in {}", left.short_clock()), "provider"))
+    }
+
+    /// For a node that has connected again.
+    pub(super) fn repeat_warnings(&mut self, number: usize) {
+        let missed = (number, JobId(0))..=(number, JobId(u64::MAX));
+        for (_, id) in self.pools.unwarned.extract_if(missed, |_| true).collect::<Vec<_>>() {
+            let run = self.jobs.get(id).and_then(|job| job.run.as_ref());
+            let is_due =
+                self.nodes[number].is_reclaimed() || run.is_some_and(|run| run.reclaimed.is_some());
+            if is_due && self.tenant_jobs(number).contains(&id) {
+                self.signal_reclaim(id, number);
+            }
+        }
+    }
+
+    pub(super) fn reclaim_is_due(&mut self, number: usize) {
+        let (node, name) = (&self.nodes[number], self.nodes[number].name().clone());
+        let Some(deadline) = node.record.power.reclaimed_at else { return };
+        if deadline > self.now {
+            return self.look_again(number, deadline);
+        } else if node.link.is_none() || deadline + LAST_REPORTS <= self.now {
+            self.lose_node(number, "its provider took it back");
+            return self.machine_fell_idle(number);
+        }
+        self.timers.set(Timer::Power(name.clone()), Some(deadline + LAST_REPORTS));
+        for id in self.tenant_jobs(number) {
+            let (job, cause) = (&self.jobs[id], Cause::Reclaimed { node: name.clone() });
+            let run = job.run_id();
+            if let Some(end) = reclaimed_end(job, self.now) {
+                self.begin_ending(id, end, None);
+            } else if job.end.is_none() {
+                self.tell(&name, ToNode::Release { job: Box::new(self.allocation(job)), cause });
+            }
+            let target = SignalTarget::Everything;
+            self.tell(&name, ToNode::Signal { run, signal: SIGKILL, target });
+        }
+    }
+}
+
+/// A job that fails after its warning did so because of it. Only success says that its work is done.
+pub fn end_after_notice(job: &Job, end: End) -> End {
+    let is_failure = match end.cause {
+        Cause::Exited => !end.exit.is_success(),
+        Cause::NodeFailed { .. } | Cause::OutOfMemory { .. } => true,
+        _ => false,
+    };
+    reclaimed_end(job, end.at).filter(|_| is_failure).unwrap_or(end)
+}
+
+fn reclaimed_end(job: &Job, at: Timestamp) -> Option<End> {
+    let cause = Cause::Reclaimed { node: job.run.as_ref()?.reclaimed.clone()? };
+    Some(End { at, cause, exit: Exit::default(), requeue: can_requeue(job) })
+}
