@@ -5,6 +5,7 @@ mod admission;
 mod conformance;
 mod control;
 mod data;
+mod elastic;
 mod examples;
 mod faults;
 mod fixtures;

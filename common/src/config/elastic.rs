@@ -131,9 +131,6 @@ impl Config {
         let programs = [&elastic.resume, &elastic.suspend, &elastic.reclaim_check];
         let relative = programs.into_iter().flatten().find(|program| !program.is_absolute());
         let times = [elastic.idle_time, elastic.boot_timeout, elastic.rest_time];
-        let too_dear = self.pools.iter().find_map(|pool| {
-            elastic.max_cost.filter(|&most| pool.cost > most).map(|most| (pool, most))
-        });
         Err(match (elastic.provider, &elastic.resume, &elastic.suspend) {
             _ if self.pools.is_empty() && *elastic == Elastic::default() => return Ok(()),
             _ if self.pools.is_empty() => "[elastic] has no effect without a [[pool]]".into(),
@@ -156,12 +153,9 @@ impl Config {
             _ if elastic.reclaim_check.is_some() && !self.pools.iter().any(|pool| pool.spot) => {
                 "reclaim_check runs only on spot nodes, and no [[pool]] has spot = true".into()
             }
-            _ => match (relative, too_dear) {
-                (Some(program), _) => format!("{} needs an absolute path", program.display()),
-                (_, Some((PoolConfig { names, cost, .. }, most))) => format!(
-                    "pool {names} could never start: its cost of {cost} is over max_cost, {most}"
-                ),
-                _ => return Ok(()),
+            _ => match relative {
+                Some(program) => format!("{} needs an absolute path", program.display()),
+                None => return Ok(()),
             },
         })
     }
@@ -195,7 +189,6 @@ mod tests {
             ("provider = 'local'\nresume = '/up'", "either `provider`, or"),
             ("resume = 'up'\nsuspend = '/down'", "up needs an absolute path"),
             ("provider = 'local'\nidle_time = '0s'", "at least 1s"),
-            ("provider = 'local'\nmax_cost = 0.4", "its cost of 0.50 is over max_cost, 0.40"),
             ("provider = 'local'\nmax_cost = -1", "line 3: -1 is not a cost"),
             ("provider = 'local'\nreclaim_check = '/x'", "no [[pool]] has spot = true"),
             ("provider = 'local'\n[[node]]\nnames = 'a2'", "a2 is in more than one"),

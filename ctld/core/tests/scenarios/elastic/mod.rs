@@ -54,6 +54,7 @@ impl Cloud {
             told.push(format!("{verb} {}", order.nodes));
             self.open_orders.push(order);
         }
+        told.sort_by_key(|order| order.starts_with("resume"));
         told.join("; ")
     }
 
