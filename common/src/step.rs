@@ -17,6 +17,8 @@ pub struct StepRequest {
     pub resources: Resources,
     /// `--relative`: leave out so many of the job's first nodes.
     pub skip_nodes: u32,
+    /// Its counts of nodes and tasks are only the job's, and shrink if that has lost nodes.
+    pub counts_inherited: bool,
     pub distribution: Distribution,
     /// Take only the CPUs that the tasks need, and not all that the job has on their nodes.
     pub exact: bool,

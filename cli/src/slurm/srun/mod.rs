@@ -96,8 +96,9 @@ fn place_within(job: JobId, options: &Options, session: &mut Session) -> Result<
     if let Some(conflict) = shape::drop_crowded_limit(&mut own, &options.inherited) {
         report::warning(conflict);
     }
+    let counts_inherited = own.nodes.is_none() && own.tasks.is_none() && own.include.is_empty();
     let resources = shape::inherit(own, &options.inherited, options.step.relative > 0);
-    session.place(request(job, options, resources))
+    session.place(StepRequest { counts_inherited, ..request(job, options, resources) })
 }
 
 fn request(job: JobId, options: &Options, resources: Resources) -> StepRequest {
@@ -106,6 +107,7 @@ fn request(job: JobId, options: &Options, resources: Resources) -> StepRequest {
         name: name(options),
         resources,
         skip_nodes: options.step.relative,
+        counts_inherited: false,
         distribution: options.step.distribution.clone(),
         exact: options.step.exact,
         overlap: options.step.overlap,

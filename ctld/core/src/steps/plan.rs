@@ -46,6 +46,8 @@ impl Core {
     pub(super) fn plan_step(&self, job: &Job, request: &StepRequest) -> Outcome<Plan> {
         check_counts(&request.resources)?;
         let slots = self.slots(job, request);
+        let shrunk = for_the_nodes_left(job, request, &slots);
+        let request = shrunk.as_ref().unwrap_or(request);
         let arbitrary = if let Distribution::Arbitrary(hosts) = &request.distribution {
             &hosts[..]
         } else {
@@ -119,6 +121,15 @@ impl Core {
         };
         held(job).skip(request.skip_nodes as usize).filter_map(slot).collect()
     }
+}
+
+/// The job's variables still count the nodes that it has lost.
+fn for_the_nodes_left(job: &Job, request: &StepRequest, slots: &[Slot<'_>]) -> Option<StepRequest> {
+    let asked = request.resources.nodes.map_or(job.shares().len(), |nodes| nodes.min as usize);
+    (request.counts_inherited && request.skip_nodes == 0 && slots.len() < asked).then(|| {
+        let resources = Resources { nodes: None, tasks: None, ..request.resources.clone() };
+        StepRequest { resources, ..request.clone() }
+    })
 }
 
 /// What a step leaves unsaid comes from its job, unless that would keep the step from ever running.

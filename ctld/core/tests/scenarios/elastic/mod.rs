@@ -3,6 +3,7 @@
 mod pools;
 mod power;
 mod spot;
+mod storm;
 
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
