@@ -61,6 +61,7 @@ impl Core {
                     .collect::<Vec<_>>()
                     .into_iter()
                     .for_each(|ask| self.queue.insert(ask, job));
+                self.ask_for_round();
             }
         }
         self.timers.set(Timer::Job(id), self.next_due(&self.jobs[id]));

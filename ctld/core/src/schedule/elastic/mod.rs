@@ -81,6 +81,13 @@ impl Claims {
 }
 
 impl Core {
+    /// A job that joins the end of a lane causes no pass, and may still need a machine.
+    pub(crate) fn ask_for_round(&mut self) {
+        if !self.pools.is_empty() {
+            self.timers.set(Timer::Pools, Some(self.pools.claims.next_round.max(self.now)));
+        }
+    }
+
     /// Follows each pass.
     pub(crate) fn tend_pools(&mut self) {
         if self.pools.is_empty() || self.scheduling_stopped || self.queue.is_stirred() {

@@ -48,6 +48,15 @@ fn no_more_are_started_than_the_queue_can_use() {
 }
 
 #[test]
+fn a_job_behind_its_equal_does_not_wait_for_that_ones_boot() {
+    let mut cloud = Cloud::new("");
+    for expected in ["resume spota1", "resume spota2", "resume spotb1"] {
+        cloud.submit("c=4");
+        assert_eq!(cloud.orders(), expected);
+    }
+}
+
+#[test]
 fn a_job_that_a_limit_would_hold_back_gets_no_machine() {
     let mut cloud = Cloud::new("[accounting]\nenforce = true");
     cloud.edit_accounts(|all| all.qos.entry("normal".into()).or_default().per_user.jobs = Some(2));

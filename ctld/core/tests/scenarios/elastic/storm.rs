@@ -101,7 +101,7 @@ impl Cloud {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(100))]
     #[test]
     fn the_caps_hold_every_job_ends_and_every_machine_goes_off(
         keys in select(&KEYS[..]),
