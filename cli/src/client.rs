@@ -80,6 +80,10 @@ impl Client {
         Self { socket: self.socket.clone(), idle: None, ahead: None, patience, ..*self }
     }
 
+    pub fn patience(&self) -> Duration {
+        self.patience
+    }
+
     /// A refusal comes back as an error that holds a [`Refusal`].
     pub fn query(&mut self, query: Query) -> Result<Reply> {
         self.call(&Request::Query(query))
@@ -237,7 +241,7 @@ impl Client {
     }
 
     /// Makes a call until it gets a first answer other than "unreachable".
-    fn exchange(&mut self, target: Target) -> Result<(Answer, UnixStream)> {
+    pub fn exchange(&mut self, target: Target) -> Result<(Answer, UnixStream)> {
         let call = framed(target)?;
         let (began, mut pause, mut warned) = (Instant::now(), Duration::from_millis(5), false);
         loop {

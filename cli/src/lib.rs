@@ -9,6 +9,7 @@ pub mod report;
 pub mod script;
 pub mod signal;
 pub mod slurm;
+pub mod staging;
 pub mod startup;
 pub mod step;
 pub mod submit;

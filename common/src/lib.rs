@@ -11,6 +11,7 @@ pub mod job;
 pub mod link;
 pub mod policy;
 pub mod saved;
+pub mod staging;
 pub mod step;
 pub mod text;
 pub mod value;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::{JobId, StepKey, Token};
 use crate::job::{Cause, Exit, JobState, Resources, Share};
+use crate::staging::StepFiles;
 use crate::value::{HostList, Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
@@ -28,6 +29,7 @@ pub struct StepRequest {
     /// See [`StepId::Hidden`](crate::id::StepId::Hidden).
     pub hidden: bool,
     pub submit_line: Bytes,
+    pub files: Option<Box<StepFiles>>,
 }
 
 /// How ranks are dealt to nodes.
@@ -90,6 +92,7 @@ pub struct Step {
     pub holds_gres: bool,
     pub time_limit: Option<TimeLimit>,
     pub submit_line: Bytes,
+    pub files: Option<Box<StepFiles>>,
     /// While it runs: the token and user of the request that made it, by which its `srun` finds it again.
     pub token: Option<(Token, u32)>,
     pub started: Timestamp,

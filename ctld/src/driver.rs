@@ -22,6 +22,7 @@ use tracing::{error, info};
 
 use crate::back_office;
 use crate::clock::Clock;
+use crate::depot::Depot;
 use crate::history;
 use crate::links::{Event, Outbox};
 use crate::mail::Mailer;
@@ -80,7 +81,7 @@ impl Driver {
         })
     }
 
-    pub async fn run(mut self, mut inbox: Receiver<Event>) -> Result<()> {
+    pub async fn run(mut self, mut inbox: Receiver<Event>, depot: &Depot) -> Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut events = Vec::new();
@@ -92,6 +93,7 @@ impl Driver {
                     _ = interrupt.recv() => return Err(failure),
                 }
             }
+            depot.configure(self.core.config().staging);
             let wake =
                 self.core.next_wake().map_or(LONGEST_SLEEP, |at| (at - Timestamp::now()).into());
             let wake = match self.core.config().history_age {

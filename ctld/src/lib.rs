@@ -2,6 +2,7 @@
 
 mod back_office;
 mod clock;
+mod depot;
 mod driver;
 mod history;
 mod links;
@@ -47,11 +48,14 @@ pub fn run(options: Options) -> Result<()> {
         listener.set_nonblocking(true)?;
         // Every node dials at once after a restart.
         socket::listen(&listener, Backlog::MAXALLOWABLE)?;
+        let depot = depot::Depot::open(&config.state_dir, config.staging, store.readers())
+            .context("cannot use the folder for staged files")?;
         let (events, inbox) = mpsc::channel(BACKLOG);
         let driver = driver::Driver::start(store, config, options.config, events.clone()).await?;
         info!("the controller listens on {}", listener.local_addr()?);
-        tokio::spawn(links::accept(tokio::net::TcpListener::from_std(listener)?, endpoint, events));
-        driver.run(inbox).await
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        tokio::spawn(links::accept(listener, endpoint, events, depot.clone()));
+        driver.run(inbox, &depot).await
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rota_common::Name;
@@ -14,6 +15,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{self, Sender, UnboundedSender};
 use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
+
+use crate::depot::Depot;
 
 /// Dropping it closes the link, once what is queued has been written.
 pub type Outbox = UnboundedSender<ToNode>;
@@ -42,12 +45,22 @@ pub enum Event {
 /// The core times nodes out. This only frees the link of a login host that vanished, or a peer that stopped reading.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
-pub async fn accept(listener: TcpListener, endpoint: Endpoint, events: Sender<Event>) {
+pub async fn accept(
+    listener: TcpListener,
+    endpoint: Endpoint,
+    events: Sender<Event>,
+    depot: Arc<Depot>,
+) {
     for link in (0..).map(LinkId) {
         match listener.accept().await {
-            Ok((socket, from)) => {
-                drop(tokio::spawn(serve(link, socket, from, endpoint.clone(), events.clone())))
-            }
+            Ok((socket, from)) => drop(tokio::spawn(serve(
+                link,
+                socket,
+                from,
+                endpoint.clone(),
+                events.clone(),
+                depot.clone(),
+            ))),
             Err(error) => {
                 warn!("cannot accept a connection: {error}");
                 sleep(Duration::from_millis(100)).await;
@@ -62,11 +75,12 @@ async fn serve(
     from: SocketAddr,
     endpoint: Endpoint,
     events: Sender<Event>,
+    depot: Arc<Depot>,
 ) {
     let from = from.ip().to_canonical();
     match endpoint.accept(socket).await {
         Ok((link, peer)) => {
-            if let Err(error) = converse(id, link, peer.name.clone(), &events).await {
+            if let Err(error) = converse(id, link, peer.name.clone(), &events, depot).await {
                 debug!("the link to {} ended: {error}", peer.name);
             }
             let _ = events.send(Event::Closed(id)).await;
@@ -77,12 +91,25 @@ async fn serve(
     }
 }
 
-async fn converse(id: LinkId, link: Link, name: Name, events: &Sender<Event>) -> io::Result<()> {
+async fn converse(
+    id: LinkId,
+    mut link: Link,
+    name: Name,
+    events: &Sender<Event>,
+    depot: Arc<Depot>,
+) -> io::Result<()> {
+    let hello = match next(&mut link).await? {
+        FromNode::Hello(hello) => hello,
+        FromNode::Depot { uid } => return depot.serve(link, uid).await,
+        _ => {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it did not begin with a hello",
+            ));
+        }
+    };
     let (input, mut output) = tokio::io::split(link);
     let mut input = BufReader::with_capacity(2048, input);
-    let FromNode::Hello(hello) = next(&mut input).await? else {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, "it did not begin with a hello"));
-    };
     let (outbox, mut queue) = mpsc::unbounded_channel();
     let echo = outbox.downgrade();
     events.send(Event::Opened { link: id, name, hello, outbox }).await.map_err(io::Error::other)?;

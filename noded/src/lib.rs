@@ -8,6 +8,7 @@
 mod accounts;
 pub mod confine;
 mod control;
+mod courier;
 mod daemon;
 mod folder;
 pub mod hardware;
@@ -58,6 +59,7 @@ pub fn dismantle(spool_dir: &Path) -> io::Result<()> {
 pub fn internal(arguments: Vec<OsString>) -> anyhow::Result<u8> {
     match arguments.first().and_then(|name| name.to_str()) {
         Some(spawner::COMMAND) => spawner::serve(),
+        Some(courier::COMMAND) => courier::serve(),
         Some(mpi::PMIX_COMMAND) => mpi::serve_pmix().map(|()| 0),
         _ => anyhow::bail!("`rota internal` is for the node daemon's own use"),
     }

@@ -24,4 +24,5 @@ mod queries;
 mod resources;
 mod setup;
 mod simulate;
+mod staging;
 mod steps;

@@ -115,6 +115,7 @@ impl World {
                 let result = self.hook();
                 self.update_ledger(host, |ledger| ledger.prolog_ended(run, result, now));
             }
+            Chore::StageOut(run) => self.update_ledger(host, |ledger| ledger.staged_out(run)),
             Chore::Epilog(run) => {
                 let result = self.hook();
                 self.update_ledger(host, |ledger| ledger.epilog_ended(run, result));
@@ -156,6 +157,7 @@ impl World {
                 Effect::Send(report) => self.report(host, report),
                 Effect::Prolog(job) => self.later(host, takes, Chore::Prolog(job.run)),
                 Effect::Epilog(job) => self.later(host, takes, Chore::Epilog(job.run)),
+                Effect::StageOut { job, .. } => self.later(host, takes, Chore::StageOut(job.run)),
                 Effect::Spawn(launch) => self.spawn(host, launch),
                 Effect::Tell(step, order) => self.tell_supervisor(host, step, order),
                 Effect::RemoveRun(run) => self.later(host, takes, Chore::RemoveRun(run)),

@@ -69,6 +69,7 @@ pub enum Chore {
     Dial,
     Beat,
     Prolog(RunId),
+    StageOut(RunId),
     Epilog(RunId),
     RemoveRun(RunId),
 }

@@ -103,6 +103,7 @@ pub fn ended_step() -> StepRow {
         overlap: false,
         time_limit: None,
         submit_line: "srun solve".into(),
+        files: None,
         token: None,
         started: Timestamp::from_seconds(1000),
         ended: Some(Timestamp::from_seconds(1100)),

@@ -1,12 +1,15 @@
 //! Rota's own commands.
 
+mod attempt;
 mod backup;
 mod check;
 mod ctld;
 mod daemon;
+mod fetch;
 mod keygen;
 mod link;
 mod local;
+mod logs;
 mod noded;
 mod reclaim;
 mod simulate;
@@ -35,6 +38,8 @@ enum Command {
     Reclaim(reclaim::Arguments),
     #[command(hide = true)]
     Machine(local::machine::Arguments),
+    Logs(logs::Arguments),
+    Fetch(fetch::Arguments),
     Simulate(simulate::Arguments),
 }
 
@@ -43,6 +48,8 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
     match parse(arguments).unwrap_or_else(|error| error.exit()) {
         Command::Check(arguments) => return check::run(arguments),
         Command::Local(arguments) => return local::run(arguments),
+        Command::Logs(arguments) => return logs::run(arguments),
+        Command::Fetch(arguments) => return fetch::run(arguments),
         Command::Ctld(arguments) => ctld::run(arguments)?,
         Command::Noded(arguments) => noded::run(arguments)?,
         Command::Backup(arguments) => backup::run(arguments)?,

@@ -54,7 +54,8 @@ pub fn command_line() -> Bytes {
 }
 
 /// Returns once the job is on the controller's disk, and shows the controller's warnings.
-pub fn send(client: &mut Client, submission: Submission) -> Result<JobId> {
+pub fn send(client: &mut Client, mut submission: Submission) -> Result<JobId> {
+    let _held = crate::staging::upload(client, &mut submission)?;
     match client.command(Command::Submit(Box::new(submission)))? {
         Reply::Submitted { job, warnings } => {
             warnings.iter().for_each(report::warning);

@@ -39,6 +39,10 @@ pub fn summary(submission: &Submission) -> Vec<(&'static str, String)> {
     lines.add("output", Some(spec.streams.output_or_default(submission.array.is_some()).0));
     lines.add("errors", spec.streams.error.as_ref().map(|file| &file.0));
     lines.flag("append", spec.streams.append == Some(true));
+    if let Some(staging) = &spec.staging {
+        lines.list("stage in", staging.inputs.iter().map(|input| &input.path));
+        lines.list("stage out", staging.outputs.iter().map(|output| &output.0));
+    }
     lines.0
 }
 

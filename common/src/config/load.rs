@@ -114,6 +114,7 @@ impl Config {
         require(self.scratch_dir.as_deref().is_none_or(Path::is_absolute), || {
             "scratch_dir needs an absolute path".into()
         })?;
+        self.staging.check()?;
         let Scheduling { max_age, half_life, reservations, depth, .. } = self.scheduling;
         require(max_age.min(half_life) > Span(0) && reservations != Some(0) && depth > 0, || {
             "max_age, half_life, reservations and depth in [scheduling] must be above 0".into()

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::Name;
 use crate::cluster::PartitionSettings;
 use crate::policy::Scheduling;
+use crate::staging;
 use crate::value::{Gres, HostList, Memory, Span};
 
 pub const CONTROLLER_PORT: u16 = 6817;
@@ -69,6 +70,7 @@ pub struct Config {
     pub hooks: Hooks,
     pub scheduling: Scheduling,
     pub accounting: Accounting,
+    pub staging: staging::Limits,
     #[serde(rename = "node")]
     pub nodes: Vec<NodeConfig>,
     pub elastic: Elastic,
@@ -155,6 +157,7 @@ impl Default for Config {
             hooks: Hooks::default(),
             scheduling: Scheduling::default(),
             accounting: Accounting::default(),
+            staging: staging::Limits::default(),
             nodes: Vec::new(),
             elastic: Elastic::default(),
             pools: Vec::new(),

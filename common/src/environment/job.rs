@@ -10,7 +10,8 @@ pub(super) const MEMORY: [&str; 3] =
     ["SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_MEM_PER_GPU"];
 
 /// What a job or its step leaves in an environment. PMIx's settings, `PMIX_MCA_*`, are the user's.
-const LEFT_BY_A_JOB: [&str; 5] = ["SLURM_", "SLURMD_", "SRUN_CPUS_PER_TASK", "PMI_", "PMIX_"];
+const LEFT_BY_A_JOB: [&str; 6] =
+    ["SLURM_", "SLURMD_", "SRUN_CPUS_PER_TASK", "PMI_", "PMIX_", "ROTA_STAGE"];
 /// Preferences from a user's profile, which say nothing about a job.
 const PREFERENCES: [&str; 5] =
     ["SLURM_CONF", "SLURM_TIME_FORMAT", "SLURM_MPI_TYPE", "SLURM_EXIT_", "PMIX_MCA_"];

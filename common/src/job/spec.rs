@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FilePattern, PbsRequest, Resources};
 use crate::elastic::Spot;
+use crate::staging::Staging;
 use crate::value::{Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
 
@@ -48,6 +49,7 @@ pub struct JobSpec {
     /// The script's path, or the program that `srun` or `salloc` runs.
     pub command: Option<Bytes>,
     pub pbs: Option<Box<PbsRequest>>,
+    pub staging: Option<Box<Staging>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

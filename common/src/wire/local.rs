@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::Packed;
 use super::request::{Refusal, Reply, Request};
 use crate::Name;
-use crate::id::StepKey;
+use crate::id::{RunId, StepKey};
 use crate::step::Usage;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,16 +20,25 @@ pub struct Call {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Target {
     Controller(Packed<Request>),
-    Node { node: Name, request: NodeRequest },
+    Node {
+        node: Name,
+        request: NodeRequest,
+    },
+    /// After [`Answer::Attached`] the connection leads to the controller's [`depot`](super::depot).
+    Depot,
 }
 
-/// Only a step's owner and root may ask.
+/// Only a job's owner may ask, and about a step also root.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum NodeRequest {
     /// After [`Answer::Attached`] the connection is a [`Channel`](super::channel::Channel) to the step's
     /// supervisor, and replaces any earlier one. The node waits a while for a launch that is on its way.
     Attach(StepKey),
     Usage(StepKey),
+    /// Have the job's inputs in place. Answers `Staged`.
+    Stage(RunId),
+    /// After [`Answer::Attached`] the connection gives the job's logs on that node, as the depot would.
+    Logs(RunId),
 }
 
 /// The first frame on a link between two nodes. It is answered like a [`Call`].
@@ -48,6 +57,7 @@ pub enum Answer {
     },
     Attached,
     Usage(Usage),
+    Staged,
     /// The controller or the node cannot be reached, for this reason. The call is over, and may or
     /// may not have had its effect: make it again.
     Unreachable(String),

@@ -6,6 +6,7 @@
 //! ```
 
 pub mod channel;
+pub mod depot;
 pub mod frame;
 pub mod listing;
 pub mod local;

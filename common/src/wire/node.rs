@@ -13,6 +13,7 @@ use crate::config::{Containment, Hooks};
 use crate::elastic::NoticeWatch;
 use crate::id::{RunId, StepId, StepKey, Token};
 use crate::job::{Allocation, Cause, Layout, Payload, Share};
+use crate::staging;
 use crate::step::{Distribution, Outcome};
 use crate::value::Span;
 
@@ -24,6 +25,11 @@ pub struct CallId(pub u64);
 pub enum FromNode {
     /// The first message.
     Hello(Box<Hello>),
+    /// In place of `Hello`, on a link of its own: what follows is this user's talk with the
+    /// [`depot`](super::depot).
+    Depot {
+        uid: u32,
+    },
     /// Every [`NodeSettings::heartbeat`]. The controller answers with its own.
     Heartbeat(Load),
     Call {
@@ -136,6 +142,11 @@ pub struct NodeSettings {
     /// For a spot node.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub notice_watch: Option<NoticeWatch>,
+    #[serde(default)]
+    pub staging: staging::Limits,
+    /// The node may go off, so every job's logs go to the controller before its release.
+    #[serde(default)]
+    pub ships_logs: bool,
 }
 
 impl NodeSettings {

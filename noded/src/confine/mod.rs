@@ -27,7 +27,7 @@ mod placement;
 mod plan;
 mod processes;
 mod relocation;
-mod scratch;
+pub(crate) mod scratch;
 
 pub use cell::Cell;
 pub use confiner::{Cleanup, Confiner, dismantle};

@@ -55,11 +55,13 @@ pub fn remove(path: &Path) -> io::Result<()> {
     let run = |program: &str, options: [&str; 2]| {
         Command::new(program).args(options).arg(path).stdin(Stdio::null()).output()
     };
-    if !geteuid().is_root() && !path.is_symlink() {
-        run("chmod", ["-R", "u+rwX"])?;
-    }
     // Unlike `remove_dir_all`, it copes with any depth, and keeps out of what is mounted there.
-    let removal = run("rm", ["-rf", "--one-file-system"])?;
+    let mut removal = run("rm", ["-rf", "--one-file-system"])?;
+    // Only if it must be, since a file may have other links.
+    if !removal.status.success() && !geteuid().is_root() && !path.is_symlink() {
+        run("chmod", ["-R", "u+rwX"])?;
+        removal = run("rm", ["-rf", "--one-file-system"])?;
+    }
     if removal.status.success() {
         return Ok(());
     }

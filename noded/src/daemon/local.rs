@@ -19,7 +19,7 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::turnstile::{LONGEST_TURN, Pass, Turn};
-use super::{Daemon, after_failed_accept, peer};
+use super::{Daemon, after_failed_accept, peer, staging};
 use crate::folder::{self, Folder};
 
 /// What `sockaddr_un` has room for.
@@ -96,6 +96,10 @@ async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> 
                 }
                 Err(why) => link::write(&mut stream, &Answer::Unreachable(why)).await?,
             },
+            Target::Depot => {
+                drop(turn);
+                return staging::call_depot(&daemon, stream, uid).await;
+            }
             Target::Node { node, request } => {
                 drop(turn);
                 match peer::call(&daemon, stream, (uid, gid), &node, request).await? {

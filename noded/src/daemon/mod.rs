@@ -11,6 +11,7 @@ mod node;
 mod notice;
 mod peer;
 mod requests;
+mod staging;
 mod standby;
 mod steps;
 mod turnstile;
@@ -80,7 +81,8 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
     let config = Config::load(&options.config)?;
     let name = options.name.map_or_else(host::short_name, Ok)?;
     let endpoint = Endpoint::new(Key::all(&config)?, Role::Node, name.clone())?;
-    let socket = local::Socket::bind(options.socket.as_ref().unwrap_or(&config.socket))?;
+    let socket_path = std::path::absolute(options.socket.as_ref().unwrap_or(&config.socket))?;
+    let socket = local::Socket::bind(&socket_path)?;
     let (accounts, uplink) = (Accounts::default(), Rc::<Uplink>::default());
     let (mut node, mut listener) = (None, None);
     if !options.login {
@@ -112,6 +114,9 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
         turnstile: Default::default(),
         last_turned_away: Cell::default(),
     });
+    if let Some(node) = &node {
+        node.start_staging(&daemon, socket_path);
+    }
     spawn_local(controller::keep_linked(daemon.clone()));
     spawn_local(socket.serve(daemon.clone()));
     if let Some(listener) = listener {

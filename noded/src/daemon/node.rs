@@ -22,6 +22,7 @@ use tracing::warn;
 use super::errands::Supervisor;
 use super::fitness::Fitness;
 use super::health::Health;
+use super::staging::Stages;
 use super::standby::Standby;
 use super::uplink::Uplink;
 use super::{hooks, host};
@@ -48,13 +49,14 @@ pub struct Node {
     pub standby: Standby,
     pub health: Health,
     pub fitness: Fitness,
+    pub stages: Stages,
     spawner: RefCell<Option<Rc<Spawner>>>,
     identity: RefCell<Identity>,
     listening: SocketAddr,
     started: Instant,
     /// Runs whose cgroups are being removed.
     cleanups: Cell<usize>,
-    is_disowned: Cell<bool>,
+    pub is_disowned: Cell<bool>,
 }
 
 impl Node {
@@ -88,6 +90,7 @@ impl Node {
             supervisors: RefCell::default(),
             standby: Standby::default(),
             health: Health::default(),
+            stages: Stages::default(),
             spawner: RefCell::default(),
             identity: identity.into(),
             listening,
@@ -206,6 +209,9 @@ impl Node {
                 }
             }
             Effect::Prolog(job) => drop(spawn_local(self.clone().prolog(job))),
+            Effect::StageOut { job, is_wanted } => {
+                drop(spawn_local(self.clone().stage_out(job, is_wanted)))
+            }
             Effect::Epilog(job) => drop(spawn_local(self.clone().epilog(job))),
             Effect::RemoveRun(run) => {
                 self.cleanups.update(|count| count + 1);

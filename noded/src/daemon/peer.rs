@@ -43,6 +43,12 @@ pub async fn call(
                 supervisor.attach(stream.into_std()?.into(), daemon.own_ip.get());
                 return Ok(None);
             }
+            Served::Courier(mut courier) => {
+                link::write(&mut stream, &Answer::Attached).await?;
+                return tokio::io::copy_bidirectional(&mut stream, &mut courier)
+                    .await
+                    .map(|_| None);
+            }
         },
         None => match ask(daemon, gid, name, &call).await {
             Ok((Answer::Attached, link)) => {
@@ -63,7 +69,12 @@ pub async fn call(
     Ok(Some(stream))
 }
 
-async fn ask(daemon: &Daemon, gid: u32, name: &Name, call: &PeerCall) -> Result<(Answer, Link)> {
+pub(super) async fn ask(
+    daemon: &Daemon,
+    gid: u32,
+    name: &Name,
+    call: &PeerCall,
+) -> Result<(Answer, Link)> {
     let address = address_of(daemon, (call.uid, gid), name).await?;
     let dialled = daemon.endpoint.dial(address.as_str(), Role::Node).await;
     let (mut link, peer) = dialled.with_context(|| address.clone())?;
@@ -142,12 +153,16 @@ async fn converse(daemon: Rc<Daemon>, socket: TcpStream) -> io::Result<()> {
             link::write(&mut link, &Answer::Attached).await?;
             splice(link, near).await
         }
+        Served::Courier(courier) => {
+            link::write(&mut link, &Answer::Attached).await?;
+            splice(link, courier).await
+        }
     }
 }
 
 /// Copies both ways. What one end said before it closed still reaches the other, even if the
 /// opposite direction has already failed.
-async fn splice(link: Link, local: UnixStream) -> io::Result<()> {
+pub(super) async fn splice(link: Link, local: UnixStream) -> io::Result<()> {
     // So that `srun` attaches anew when a link dies in silence.
     crate::sys::keep_alive(link.get_ref().0.as_fd());
     let (from_link, mut to_link) = tokio::io::split(link);

@@ -1,10 +1,12 @@
 //! Answers what a user asks of a step on this node.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use rota_common::id::{StepId, StepKey};
 use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
 use rota_common::wire::request::{Refusal, RefusalKind};
+use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::errands::Supervisor;
@@ -18,13 +20,17 @@ pub enum Served {
     Answer(Answer),
     /// Answer `Attached`, and hand the connection over.
     Attach(Supervisor),
+    /// Answer `Attached`, and join the connection to this one.
+    Courier(UnixStream),
 }
 
 impl Node {
-    pub async fn serve(&self, call: PeerCall) -> Served {
+    pub async fn serve(self: &Rc<Self>, call: PeerCall) -> Served {
         let served = match call.request {
             NodeRequest::Attach(key) => self.attach(key, call.uid).await,
             NodeRequest::Usage(key) => self.usage(key, call.uid).await.map(Served::Answer),
+            NodeRequest::Stage(run) => self.serve_stage(run, call.uid).await.map(Served::Answer),
+            NodeRequest::Logs(run) => self.serve_logs(run, call.uid).await,
         };
         served.unwrap_or_else(|refusal| Served::Answer(Answer::Refused(refusal)))
     }

@@ -55,7 +55,7 @@ impl Node {
     /// An error is the node's fault.
     async fn launch(
         self: &Rc<Self>,
-        launch: Box<Launch>,
+        mut launch: Box<Launch>,
         mut stopped: watch::Receiver<Option<Cause>>,
         errands: &mut Errands,
     ) -> Result<Outcome> {
@@ -72,6 +72,13 @@ impl Node {
                 }
             }
         };
+        if launch.job.spec.staging.is_some() {
+            // Boxed, so that it takes no room in the launches that stage nothing.
+            let staged = Box::pin(self.stage_in_unless_stopped(&mut launch, &mut stopped));
+            if let Some(outcome) = staged.await {
+                return Ok(outcome);
+            }
+        }
         let failures = self.fitness.failures();
         let record = self.spool.add_step(&self.assign(launch, login)?);
         let record = record.context("cannot write to the spool")?;

@@ -1,6 +1,6 @@
 //! What a node holds, as a state machine with no I/O: inputs go in, and [`Effect`]s come out.
 //!
-//! A run passes its prolog, runs steps, stops them, passes its epilog and is released. A step's
+//! A run passes its prolog, runs steps, stops them, is staged out, passes its epilog and is released. A step's
 //! outcome is kept until the controller has it on disk.
 
 mod released;
@@ -30,6 +30,12 @@ pub enum Effect {
     /// Record the step and its run in the spool, and start it. Answer with [`Ledger::step_ended`].
     Spawn(Box<Launch>),
     Tell(StepKey, Order),
+    /// Send the run's results and logs to the controller if it wants them, and remove its stage.
+    /// Answer with [`Ledger::staged_out`].
+    StageOut {
+        job: Box<Allocation>,
+        is_wanted: bool,
+    },
     /// Answer with [`Ledger::epilog_ended`].
     Epilog(Box<Allocation>),
     RemoveRun(RunId),
@@ -84,6 +90,12 @@ enum Release {
     NotYet,
     /// Once its steps have ended.
     Due {
+        with_epilog: bool,
+    },
+    StagingOut {
+        with_epilog: bool,
+    },
+    StagedOut {
         with_epilog: bool,
     },
     InEpilog,
@@ -144,6 +156,10 @@ impl Ledger {
 
     pub fn step(&self, key: StepKey) -> Option<&Step> {
         self.steps.get(&key)
+    }
+
+    pub fn has_run(&self, run: RunId) -> bool {
+        self.runs.contains_key(&run)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -236,6 +252,15 @@ impl Ledger {
             self.release(key.run, after, true);
         } else {
             self.advance(key.run);
+        }
+    }
+
+    pub fn staged_out(&mut self, id: RunId) {
+        if let Some(run) = self.runs.get_mut(&id)
+            && let Release::StagingOut { with_epilog } = run.release
+        {
+            run.release = Release::StagedOut { with_epilog };
+            self.advance(id);
         }
     }
 
@@ -365,12 +390,21 @@ impl Ledger {
             return;
         };
         match run.release {
-            Release::Due { with_epilog: true } if self.settings.hooks.epilog.is_some() => {
+            Release::Due { with_epilog }
+                if run.job.spec.staging.is_some() || self.settings.ships_logs =>
+            {
+                run.release = Release::StagingOut { with_epilog };
+                self.effects
+                    .push(Effect::StageOut { job: run.job.clone(), is_wanted: with_epilog });
+            }
+            Release::Due { with_epilog: true } | Release::StagedOut { with_epilog: true }
+                if self.settings.hooks.epilog.is_some() =>
+            {
                 run.release = Release::InEpilog;
                 self.effects.push(Effect::Epilog(run.job.clone()));
             }
-            Release::Due { .. } => self.finish(id),
-            Release::NotYet | Release::InEpilog => {}
+            Release::Due { .. } | Release::StagedOut { .. } => self.finish(id),
+            Release::NotYet | Release::StagingOut { .. } | Release::InEpilog => {}
         }
     }
 

@@ -72,6 +72,7 @@ fn effects(ledger: &mut Ledger) -> Vec<String> {
         Effect::Send(FromNode::Drain { reason }) => format!("drain: {reason}"),
         Effect::Send(other) => format!("{other:?}"),
         Effect::Prolog(_) => "prolog".into(),
+        Effect::StageOut { is_wanted, .. } => format!("stage out, wanted: {is_wanted}"),
         Effect::Epilog(_) => "epilog".into(),
         Effect::Spawn(launch) => format!("spawn {}", launch.step),
         Effect::Tell(key, Order::Stop(_)) => format!("stop {}", key.step),
@@ -189,4 +190,18 @@ fn a_new_database_is_taken_only_once_the_old_jobs_are_gone() {
     after_end(ledger, BATCH);
     assert!(ledger.is_empty() && ledger.welcome(new, settings(false)));
     assert_eq!(after(ledger, [launch(BATCH)]), ["spawn batch"]);
+}
+
+#[test]
+fn logs_leave_before_the_epilog_and_the_release() {
+    let settings = NodeSettings { ships_logs: true, ..settings(true) };
+    let ledger = &mut Ledger::recover("n1".into(), Some(DATABASE), settings.clone(), [job()], []);
+    assert_eq!(after(ledger, [release(), release()]), ["stage out, wanted: true"]);
+    ledger.staged_out(RUN);
+    assert_eq!(effects(ledger), ["epilog"]);
+
+    let ledger = &mut Ledger::recover("n1".into(), Some(DATABASE), settings, [job()], []);
+    assert_eq!(after(ledger, [ToNode::Abandon(RUN)]), ["stage out, wanted: false"]);
+    ledger.staged_out(RUN);
+    assert_eq!(effects(ledger), ["released", "remove run"]);
 }

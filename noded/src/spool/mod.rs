@@ -10,6 +10,7 @@
 //! | `runs/JOB.ATTEMPT` | a hard link to the record of the run's first step, until the run is released |
 //! | `scripts/jobJOB.ATTEMPT` | a batch script, which only its owner can read |
 //! | `scripts/nodesJOB.ATTEMPT` | a PBS job's `$PBS_NODEFILE`, likewise |
+//! | `stage/` | staged files; see `daemon/staging/folders.rs` |
 //!
 //! Nothing is synced. What a crash of the host loses, its jobs have lost too, and the new
 //! incarnation tells the controller so.
@@ -90,6 +91,15 @@ impl Paths {
 
     pub fn script(&self, run: RunId) -> PathBuf {
         self.0.join(format!("scripts/job{}.{}", run.job, run.attempt))
+    }
+
+    pub fn stages(&self) -> PathBuf {
+        self.0.join("stage")
+    }
+
+    /// The job's `$ROTA_STAGE`.
+    pub fn stage(&self, run: RunId) -> PathBuf {
+        self.stages().join(format!("jobs/{}.{}", run.job, run.attempt))
     }
 
     pub fn node_file(&self, run: RunId) -> PathBuf {

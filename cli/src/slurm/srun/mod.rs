@@ -27,7 +27,7 @@ use crate::step::{Placed, Session};
 use crate::{report, submit};
 
 /// These describe a job, which a step within it cannot change.
-const FOR_A_NEW_JOB: [&str; 17] = [
+const FOR_A_NEW_JOB: [&str; 19] = [
     "account",
     "begin",
     "comment",
@@ -43,6 +43,8 @@ const FOR_A_NEW_JOB: [&str; 17] = [
     "qos",
     "reservation",
     "signal",
+    "stage-in",
+    "stage-out",
     "time-min",
     "wckey",
 ];
@@ -114,6 +116,7 @@ fn request(job: JobId, options: &Options, resources: Resources) -> StepRequest {
         time_limit: options.submission.spec.time_limit,
         hidden: false,
         submit_line: submit::command_line(),
+        files: streams::files(&options.submission.spec),
     }
 }
 

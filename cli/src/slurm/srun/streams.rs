@@ -7,11 +7,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 use rota_common::Bytes;
-use rota_common::job::{FilePattern, PatternValues, Streams};
+use rota_common::job::{FilePattern, JobSpec, PatternValues, Streams};
+use rota_common::staging::StepFiles;
 use rota_common::value::number;
 use rota_common::wire::stream::{Route, Start};
 
 use crate::step::{Conduct, Placed};
+use crate::submit;
 
 /// Sets the routes in `start`, and gives `conduct` the files that `srun` itself uses.
 pub fn connect(
@@ -47,6 +49,26 @@ pub fn connect(
     };
     start.append = append;
     Ok(())
+}
+
+/// Where `rota logs` will find the step's output.
+pub fn files(spec: &JobSpec) -> Option<Box<StepFiles>> {
+    let file = |mode: Option<&FilePattern>| match route(mode, u32::MAX) {
+        Route::File(pattern) => Some(pattern),
+        _ => None,
+    };
+    let Streams { output, error, .. } = &spec.streams;
+    let (output, error) = (file(output.as_ref()), file(error.as_ref().or(output.as_ref())));
+    output.as_ref().or(error.as_ref())?;
+    let here = std::env::current_dir().ok()?;
+    let host = std::env::var_os("SLURMD_NODENAME").or_else(|| nix::unistd::gethostname().ok())?;
+    Some(Box::new(StepFiles {
+        output,
+        error,
+        work_dir: submit::absolute(&here, &spec.work_dir),
+        srun_host: host.to_string_lossy().into(),
+        srun_dir: submit::absolute(&here, b""),
+    }))
 }
 
 /// A number is a rank if the step has such a rank, and otherwise a file's name, as in Slurm.

@@ -173,6 +173,7 @@ impl Core {
 }
 
 pub(super) fn check_sizes(spec: &JobSpec) -> Outcome {
+    spec.staging.iter().try_for_each(|staging| staging.check()).map_err(invalid)?;
     let label = |text: &Option<Name>| text.as_ref().map_or(0, |text| text.len());
     let file =
         |pattern: &Option<FilePattern>| pattern.as_ref().map_or(0, |pattern| pattern.0.len());

@@ -91,6 +91,8 @@ impl Core {
             node_timeout: self.config.node_timeout,
             thread_variables: self.config.thread_variables,
             hooks: self.config.hooks.clone(),
+            staging: self.config.staging,
+            ships_logs: false,
             containment: node
                 .map(|node| self.config.containment(&node.config, node.name()))
                 .unwrap_or_default(),
@@ -169,6 +171,7 @@ impl Core {
             FromNode::Reclaim(within) => self.give_notice(number, within),
             FromNode::Released(_)
             | FromNode::Hello(_)
+            | FromNode::Depot { .. }
             | FromNode::Call { .. }
             | FromNode::Hangup(_) => {}
         }

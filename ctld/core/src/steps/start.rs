@@ -119,6 +119,7 @@ impl Core {
             holds_gres,
             time_limit: request.time_limit,
             submit_line: request.submit_line.iter().copied().take(4096).collect(),
+            files: request.files.clone().filter(|files| files.is_modest()),
             token: Some((token, uid)),
             ..self.new_step(&self.jobs[request.job], id, shares)
         };
@@ -168,6 +169,7 @@ impl Core {
             holds_gres: false,
             time_limit: None,
             submit_line: Default::default(),
+            files: None,
             token: None,
             started: self.now,
             stopping: None,

@@ -4,6 +4,7 @@ use rota_common::cluster::{NodePatch, PartitionSettings};
 use rota_common::id::{JobId, StepId, Token};
 use rota_common::job::{Exit, FilePattern, JobFilter, JobPatch, TimeChange};
 use rota_common::policy::{AdminLevel, ReservationRequest, Terms, User};
+use rota_common::staging::require_owner;
 use rota_common::step::StepRequest;
 use rota_common::wire::request::{Action, Command, RefusalKind, Reply, SignalTarget};
 use rota_core::Input;
@@ -162,6 +163,14 @@ fn getting_into_a_job() {
         .into_iter()
         .filter(|who| world.core.script_of(&user(who), &RUNNING.into(), Some(&job)).is_ok());
     assert_eq!(readers.collect::<Vec<_>>().join(" "), OWNER_OR_STAFF);
+}
+
+#[test]
+fn a_jobs_staged_files_results_and_logs() {
+    let job = world().view(RUNNING).job;
+    let readers =
+        CALLERS.into_iter().filter(|who| require_owner(user(who).owner.uid, &job).is_ok());
+    assert_eq!(readers.collect::<Vec<_>>(), ["ann"]);
 }
 
 #[test]

@@ -50,6 +50,13 @@ impl Child<'_> {
         if environment.get("PWD").is_some_and(|pwd| pwd != folder && !is_here(pwd)) {
             environment.set_bytes("PWD", folder);
         }
+        if let Some(stage) = self.stage() {
+            let stage = stage.as_os_str().as_encoded_bytes();
+            environment.set_bytes("ROTA_STAGE", stage);
+            if is_here(stage) {
+                environment.set_bytes("PWD", stage);
+            }
+        }
         self.assignment.site.add_to(&mut environment);
         self.cell.amend(&mut environment, local);
         if here.launch.job.is_pbs_shell(here.launch.step) {

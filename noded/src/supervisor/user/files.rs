@@ -110,7 +110,9 @@ impl Child<'_> {
             task: self.ranks[local],
         });
         match (as_path(&name), place) {
-            (path, Err(error)) if path.is_relative() => bail!("no place for {name}: {error}"),
+            (path, Err(error)) if path.is_relative() => bail!(
+                "no place for {name}: {error}; name a folder of the node's with --chdir, or use --stage-in"
+            ),
             (path, _) => Ok(Some(path.into())),
         }
     }

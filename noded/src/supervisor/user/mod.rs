@@ -11,7 +11,7 @@ use std::ffi::OsStr;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 pub use complaints::{Complaint, Complaints};
@@ -124,10 +124,26 @@ impl Child<'_> {
     /// Ends up in `/tmp` if it fails.
     fn go_to_work_dir(&self) -> Result<(), String> {
         let folder = as_path(&self.start.work_dir);
-        std::env::set_current_dir(folder).map_err(|error| {
-            let _ = std::env::set_current_dir("/tmp");
-            format!("cannot enter the working directory {}: {error}", folder.display())
-        })
+        std::env::set_current_dir(folder).or_else(|error| self.go_to_stage().ok_or(error)).map_err(
+            |error| {
+                let _ = std::env::set_current_dir("/tmp");
+                format!("cannot enter the working directory {}: {error}", folder.display())
+            },
+        )
+    }
+
+    /// The stage stands in for the job's working directory, and for another node's stage.
+    fn go_to_stage(&self) -> Option<()> {
+        let (stage, wanted) = (self.stage()?, &self.start.work_dir);
+        let within_spool = stage.strip_prefix(self.assignment.spool.root()).ok()?;
+        let stands_in = *wanted == self.assignment.launch.job.spec.work_dir
+            || as_path(wanted).ends_with(within_spool);
+        stands_in.then(|| std::env::set_current_dir(&stage).ok())?
+    }
+
+    fn stage(&self) -> Option<PathBuf> {
+        let job = &self.assignment.launch.job;
+        job.spec.staging.as_ref().map(|_| self.assignment.spool.stage(job.run))
     }
 
     /// An error fails the launch.

@@ -6,6 +6,7 @@ mod gpus;
 mod job;
 mod placement;
 mod size;
+mod staging;
 mod step;
 mod unsupported;
 
@@ -15,12 +16,13 @@ pub use unsupported::NO_HETEROGENEOUS_JOBS;
 
 use super::row::{Row, Tool};
 
-pub const TOPICS: [(&str, &[Row]); 8] = [
+pub const TOPICS: [(&str, &[Row]); 9] = [
     ("Size", size::ROWS),
     ("GPUs and other counted resources", gpus::ROWS),
     ("Placement", placement::ROWS),
     ("The job", job::ROWS),
     ("Files and environment", context::ROWS),
+    ("Without a shared file system", staging::ROWS),
     ("Steps", step::ROWS),
     ("The command itself", command::ROWS),
     ("Without effect, or refused", unsupported::ROWS),

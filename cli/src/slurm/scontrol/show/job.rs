@@ -215,6 +215,11 @@ impl Shown<'_> {
         if spec.kind == JobKind::Batch {
             record.0.extend(["StdErr", "StdIn", "StdOut"].map(|it| self.words(&[(it, it)])));
         }
+        if let Some(staging) = &spec.staging {
+            let inputs = join(staging.inputs.iter().map(|input| &input.path), ",");
+            let outputs = join(staging.outputs.iter().map(|output| &output.0), ",");
+            add!(record, "StageIn={inputs} StageOut={outputs}");
+        }
         add!(record, "Power=");
         record.0.extend(spec.spot.map(|spot| format!("Spot={spot}")));
     }

@@ -1,0 +1,119 @@
+//! Finding a log, which may move from its node to the controller while it is read.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use anyhow::Result;
+use rota_common::Name;
+use rota_common::job::Job;
+use rota_common::staging::{LogFile, show_size};
+use rota_common::wire::depot::Item;
+
+use crate::client::Client;
+use crate::report;
+use crate::staging::{Holder, is_absence};
+
+const PIECE: u64 = 1 << 20;
+/// Enough for a daemon's restart. A node that is off stays so.
+const PATIENCE_WITH_NODES: Duration = Duration::from_secs(3);
+
+type Print<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+
+/// Serves one attempt of one job.
+pub struct Sources {
+    client: Client,
+    depot: Holder,
+    nodes: HashMap<Name, Holder>,
+    /// How far each file has been printed.
+    positions: HashMap<u32, u64>,
+}
+
+impl Sources {
+    pub fn new(client: &Client) -> Self {
+        let depot = Holder::depot(client);
+        let mut client = client.with_patience(PATIENCE_WITH_NODES.min(client.patience()));
+        client.mention_retries = false;
+        Self { client, depot, nodes: HashMap::new(), positions: HashMap::new() }
+    }
+
+    /// Prints what is new in the file, or says why it cannot.
+    pub fn read_on(
+        &mut self,
+        job: &Job,
+        file: &LogFile,
+        print: Print<'_>,
+    ) -> Result<Option<String>> {
+        let Some(index) = job.shares().iter().position(|share| share.node == file.host) else {
+            return Ok(Some("`srun` wrote it outside the job's nodes, so read it there".into()));
+        };
+        let position = self.positions.entry(file.id.part).or_default();
+        let node = self.nodes.entry(file.host.clone()).or_insert_with(|| {
+            Holder::logs_on(
+                &file.host,
+                file.id.run,
+                self.client.with_patience(self.client.patience()),
+            )
+        });
+        // A later job may have reused the file on the node, so a copy goes first.
+        let mut in_order = [&mut *node, &mut self.depot];
+        if job.state.has_ended() {
+            in_order.reverse();
+        }
+        let mut failures = Vec::new();
+        for holder in in_order {
+            match read_to_end(holder, file, position, print)? {
+                Ok(()) => return Ok(None),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        // A script that is about to start has no file yet.
+        if job.end.is_none() && failures.iter().all(is_absence) {
+            return Ok(None);
+        }
+        let note = self.depot.note(file.id.run, index)?;
+        let reasons = failures.iter().map(|failure| match failure.downcast_ref() {
+            Some(crate::client::Unreachable(why)) => why.clone(),
+            None => format!("{failure:#}"),
+        });
+        Ok(Some(reasons.chain(note).collect::<Vec<_>>().join("; ")))
+    }
+}
+
+/// The outer error is the printer's, and the inner one the holder's.
+fn read_to_end(
+    holder: &mut Holder,
+    file: &LogFile,
+    position: &mut u64,
+    print: Print<'_>,
+) -> io::Result<Result<()>> {
+    loop {
+        let piece = holder.with(|holder| {
+            holder.get(Item::Log(file.id), (*position, PIECE), |content, (start, _)| {
+                let mut bytes = Vec::new();
+                content.read_to_end(&mut bytes).map(|_| (start, bytes))
+            })
+        });
+        let (start, bytes) = match piece {
+            Ok(piece) => piece,
+            Err(error) => return Ok(Err(error)),
+        };
+        if start > *position {
+            report::warning(format_args!(
+                "{} of {} are left out: the controller keeps only its end, by log_limit in [staging]",
+                show_size(start - *position),
+                file.shown()
+            ));
+        } else if start < *position {
+            report::note(format_args!("{} was emptied, and begins again", file.shown()));
+        }
+        *position = start + bytes.len() as u64;
+        if !bytes.is_empty() {
+            print(&bytes)?;
+        }
+        // Or a job that writes without a pause would keep it here.
+        if (bytes.len() as u64) < PIECE {
+            return Ok(Ok(()));
+        }
+    }
+}

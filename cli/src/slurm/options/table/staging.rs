@@ -1,0 +1,40 @@
+//! Rota's own options for hosts that share no folder.
+
+use rota_common::job::FilePattern;
+use rota_common::staging::{Input, path_below};
+
+use crate::slurm::options::Options;
+use crate::slurm::options::row::*;
+use crate::slurm::options::value::Value;
+
+pub const ROWS: &[Row] = &[
+    value(
+        ' ',
+        &["stage-in"],
+        "PATH",
+        "copy this to $ROTA_STAGE on each node; repeatable",
+        stage_in,
+    ),
+    value(' ', &["stage-out"], "PATH", "keep this for `rota fetch`; repeatable", stage_out),
+];
+
+fn stage_in(options: &mut Options, value: Value<'_>) -> Outcome {
+    let path = value.bytes().ok_or_else(|| value.is_not("a file or a folder"))?;
+    let inputs = &mut options.submission.spec.staging.get_or_insert_default().inputs;
+    if !inputs.iter().any(|input| input.path == path) {
+        inputs.push(Input { path, ..Input::default() });
+    }
+    Ok(())
+}
+
+fn stage_out(options: &mut Options, value: Value<'_>) -> Outcome {
+    if path_below(value.0).is_none() {
+        return Err(value.is_not("a path below $ROTA_STAGE: give a relative one with no `..`"));
+    }
+    let outputs = &mut options.submission.spec.staging.get_or_insert_default().outputs;
+    let pattern = FilePattern(value.0.into());
+    if !outputs.contains(&pattern) {
+        outputs.push(pattern);
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! The commands' end of staging: sending inputs, and reaching whoever has a job's files.
+
+mod progress;
+mod upload;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+pub use progress::Progress;
+use rota_common::Name;
+use rota_common::id::RunId;
+use rota_common::staging::{Connection, Trouble};
+use rota_common::wire::depot::{Item, LONGEST_NOTE};
+use rota_common::wire::local::{Answer, NodeRequest, Target};
+use rota_common::wire::request::{Refusal, RefusalKind};
+pub use upload::upload;
+
+use crate::client::{Client, unexpected};
+use crate::report;
+
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// The controller's depot or a node's logs, over one connection after another.
+pub struct Holder {
+    client: Client,
+    target: Target,
+    connection: Option<Connection>,
+}
+
+impl Holder {
+    pub fn depot(client: &Client) -> Self {
+        let client = client.with_patience(client.patience());
+        Self { client, target: Target::Depot, connection: None }
+    }
+
+    pub fn logs_on(node: &Name, run: RunId, client: Client) -> Self {
+        let target = Target::Node { node: node.clone(), request: NodeRequest::Logs(run) };
+        Self { client, target, connection: None }
+    }
+
+    /// Repeats `work` while its connection breaks, until the command's patience is at an end.
+    /// A refusal comes back as an error that holds a [`Refusal`].
+    pub fn with<T>(
+        &mut self,
+        mut work: impl FnMut(&mut Connection) -> Result<T, Trouble>,
+    ) -> Result<T> {
+        let mut first_break = None;
+        loop {
+            // One that lay idle may have been closed, which is not worth a word.
+            let was_idle = self.connection.is_some();
+            let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
+            let result = match work(&mut connection) {
+                Ok(done) => Ok(done),
+                Err(Trouble::Refused(refusal)) => Err(refusal.into()),
+                Err(Trouble::Local(error)) => return Err(error.into()),
+                Err(Trouble::Broken(_)) if was_idle => continue,
+                Err(broken) => {
+                    let since = first_break.unwrap_or_else(Instant::now);
+                    if since.elapsed() >= self.client.patience() {
+                        return Err(broken.into());
+                    } else if first_break.replace(since).is_none() && self.client.mention_retries {
+                        report::note(format_args!("{broken}; trying again"));
+                    }
+                    thread::sleep(PAUSE);
+                    continue;
+                }
+            };
+            self.connection = Some(connection);
+            return result;
+        }
+    }
+
+    /// What a node said about files that it could not send.
+    pub fn note(&mut self, run: RunId, node: usize) -> Result<Option<String>> {
+        let item = Item::Note { run, node: node as u32 };
+        let read = |depot: &mut Connection| {
+            depot.get(item, (0, LONGEST_NOTE as u64), |text, _| std::io::read_to_string(text))
+        };
+        match self.with(read) {
+            Err(error) if is_absence(&error) => Ok(None),
+            note => note.map(Some),
+        }
+    }
+
+    fn connect(&mut self) -> Result<Connection> {
+        match self.client.exchange(self.target.clone())? {
+            (Answer::Attached, stream) => Ok(Connection::new(stream)?),
+            (other, _) => Err(unexpected(&other)),
+        }
+    }
+}
+
+/// Whether the holder answered, and does not have it.
+pub fn is_absence(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.kind == RefusalKind::Unknown)
+}

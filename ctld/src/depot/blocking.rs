@@ -1,0 +1,43 @@
+//! A link for a thread that blocks. The controller's runtime only tells it when the socket is ready.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use rota_common::link::Link;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::timeout;
+
+/// A peer that is idle for so long loses its turn, and can come again.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Blocking {
+    link: Link,
+    timers: Runtime,
+}
+
+impl Blocking {
+    pub fn new(link: Link) -> io::Result<Self> {
+        Ok(Self { link, timers: Builder::new_current_thread().enable_time().build()? })
+    }
+}
+
+fn wait<T>(timers: &Runtime, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timers.block_on(async { timeout(PATIENCE, work).await? })
+}
+
+impl Read for Blocking {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        wait(&self.timers, self.link.read(buffer))
+    }
+}
+
+impl Write for Blocking {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        wait(&self.timers, self.link.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        wait(&self.timers, self.link.flush())
+    }
+}

@@ -1,0 +1,88 @@
+//! Users' staged files, which lie beside the database.
+//!
+//! Each transfer has a link and a thread of its own, so none holds up scheduling.
+
+mod blocking;
+mod records;
+mod session;
+mod shelves;
+mod sweep;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use rota_common::link::Link;
+use rota_common::staging::Limits;
+use tokio::sync::Semaphore;
+use tracing::debug;
+
+use self::blocking::Blocking;
+use self::records::Records;
+use self::session::Session;
+use self::shelves::Shelves;
+use crate::store::Readers;
+
+/// Further transfers wait for their turn.
+const MOST_TRANSFERS: usize = 64;
+const MOST_OF_ONE_USER: usize = 16;
+
+pub struct Depot {
+    shelves: Shelves,
+    records: Records,
+    limits: Mutex<Limits>,
+    limits_changed: Condvar,
+    turns: Arc<Semaphore>,
+    users_turns: Mutex<HashMap<u32, Arc<Semaphore>>>,
+}
+
+impl Depot {
+    /// Call it on the runtime that `readers` belong to.
+    pub fn open(state_dir: &Path, limits: Limits, readers: Readers) -> io::Result<Arc<Self>> {
+        let depot = Arc::new(Self {
+            shelves: Shelves::open(state_dir)?,
+            records: Records::new(readers),
+            limits: limits.into(),
+            limits_changed: Condvar::new(),
+            turns: Arc::new(Semaphore::new(MOST_TRANSFERS)),
+            users_turns: Mutex::default(),
+        });
+        let sweeper = depot.clone();
+        thread::Builder::new()
+            .name("rota-sweeper".into())
+            .spawn(move || sweeper.keep_sweeping())?;
+        Ok(depot)
+    }
+
+    pub fn configure(&self, limits: Limits) {
+        if std::mem::replace(&mut *lock(&self.limits), limits) != limits {
+            self.limits_changed.notify_one();
+        }
+    }
+
+    /// The link now leads to a process of this user's.
+    pub async fn serve(self: Arc<Self>, link: Link, uid: u32) -> io::Result<()> {
+        let fresh = || Arc::new(Semaphore::new(MOST_OF_ONE_USER));
+        let users = lock(&self.users_turns).entry(uid).or_insert_with(fresh).clone();
+        let turns = (users.acquire_owned().await, self.turns.clone().acquire_owned().await);
+        let work = move || {
+            let served = Blocking::new(link).and_then(|link| Session::new(&self, uid, link).run());
+            if let Err(error) = served {
+                debug!("a transfer of uid {uid} ended: {error}");
+            }
+            drop(turns);
+        };
+        thread::Builder::new().name("rota-transfer".into()).spawn(work).map(drop)
+    }
+
+    fn limits(&self) -> Limits {
+        *lock(&self.limits)
+    }
+}
+
+/// What these guard stays whole, whatever panics.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,66 @@
+//! What the depot's threads ask the database.
+
+use std::collections::HashSet;
+use std::sync::mpsc;
+
+use rota_common::id::JobId;
+use rota_common::job::{Job, JobFilter, JobState};
+use rota_common::staging::Digest;
+use rota_common::value::Timestamp;
+use rota_common::wire::request::{HistoryQuery, JobSteps, Page, Refusal, RefusalKind, Reply};
+use tokio::runtime::Handle;
+
+use crate::history;
+use crate::store::Readers;
+
+pub struct Records {
+    readers: Readers,
+    runtime: Handle,
+}
+
+impl Records {
+    pub fn new(readers: Readers) -> Self {
+        Self { readers, runtime: Handle::current() }
+    }
+
+    /// Oldest first.
+    pub fn attempts(&self, id: JobId) -> Result<Vec<Job>, Refusal> {
+        let filter = JobFilter::job(id);
+        let query = HistoryQuery { filter, all_attempts: true, ..HistoryQuery::default() };
+        let jobs = self.page(query, None)?.items.into_iter().map(|found| found.job);
+        Ok(jobs.filter(|job| job.id == id).collect())
+    }
+
+    /// The inputs of all the user's jobs that have not ended.
+    pub fn needed_inputs(&self, uid: u32) -> Result<HashSet<Digest>, Refusal> {
+        use JobState::{Completing, Pending, Running, Suspended};
+        let states = vec![Pending, Running, Suspended, Completing];
+        let filter = JobFilter { users: vec![uid], states, ..JobFilter::default() };
+        let query = HistoryQuery { filter, since: Some(Timestamp::now()), ..Default::default() };
+        let (mut needed, mut after) = (HashSet::new(), None);
+        loop {
+            let page = self.page(query.clone(), after)?;
+            // The history also gives those that ended within this second.
+            let jobs =
+                page.items.iter().map(|found| &found.job).filter(|job| !job.state.has_ended());
+            let staged = jobs.filter_map(|job| job.spec.staging.as_ref());
+            needed.extend(staged.flat_map(|staging| &staging.inputs).map(|input| input.digest));
+            after = page.next;
+            if after.is_none() {
+                return Ok(needed);
+            }
+        }
+    }
+
+    fn page(&self, query: HistoryQuery, after: Option<JobId>) -> Result<Page<JobSteps>, Refusal> {
+        let (readers, (sender, reply)) = (self.readers.clone(), mpsc::channel());
+        self.runtime.spawn(async move {
+            let _ = sender.send(history::page(&readers, &query, after).await);
+        });
+        match reply.recv() {
+            Ok(Reply::Steps(page)) => Ok(page),
+            Ok(Reply::Refused(refusal)) => Err(refusal),
+            _ => Err(RefusalKind::Unavailable.because("the controller is stopping")),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! One connection's requests.
+
+use std::fs::File;
+use std::io::{self, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use rota_common::id::{JobId, RunId};
+use rota_common::job::Job;
+use rota_common::staging::{Digesting, require_owner, show_size};
+use rota_common::value::Timestamp;
+use rota_common::wire::depot::{Ask, Item, LONGEST_NOTE, Tell};
+use rota_common::wire::frame;
+use rota_common::wire::request::{Refusal, RefusalKind};
+use tracing::warn;
+
+use super::Depot;
+use super::shelves::{Draft, Lack, list, sync_name, touch};
+
+const BUFFER: usize = 128 << 10;
+/// Twice what one job can name.
+const MOST_HELD: usize = 128;
+
+pub struct Session<'a, L> {
+    depot: &'a Depot,
+    uid: u32,
+    link: L,
+    /// Of the job that was last asked about.
+    attempts: Vec<Job>,
+    held: Vec<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    /// It ends the session.
+    #[error(transparent)]
+    Link(#[from] io::Error),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+fn own_fault(error: impl std::fmt::Display) -> Refusal {
+    RefusalKind::Unavailable.because(format!("the controller cannot use its staged files: {error}"))
+}
+
+impl<'a, L: Read + Write> Session<'a, L> {
+    pub fn new(depot: &'a Depot, uid: u32, link: L) -> Self {
+        Self { depot, uid, link, attempts: Vec::new(), held: Vec::new() }
+    }
+
+    pub fn run(mut self) -> io::Result<()> {
+        loop {
+            let served = match frame::read(&mut self.link)? {
+                Ask::Put { item, size, start } => self.put(item, size, start),
+                Ask::Get { item, start, most } => self.get(item, start, most),
+                Ask::Delete(job) => self.delete(job),
+            };
+            match served {
+                Ok(()) => {}
+                Err(Failure::Refused(refusal)) => self.tell(&Tell::Refused(refusal))?,
+                Err(Failure::Link(error)) => return Err(error),
+            }
+        }
+    }
+
+    fn put(&mut self, item: Item, size: u64, start: u64) -> Result<(), Failure> {
+        let path = self.path(item)?;
+        if matches!(item, Item::Input(_)) && self.held.len() < MOST_HELD {
+            self.depot.shelves.hold(&path);
+            self.held.push(path.clone());
+        }
+        if path.exists() {
+            // Another connection may have just put it there.
+            sync_name(&path).map_err(own_fault)?;
+            return Ok(self.tell(&Tell::Done)?);
+        }
+        let header = if matches!(item, Item::Log(_)) { &start.to_be_bytes()[..] } else { &[] };
+        let draft = self.make_room(item, size.saturating_add(header.len() as u64))?;
+        let mut file = File::create_new(&draft.path).map_err(own_fault)?;
+        self.tell(&Tell::Send)?;
+
+        // After a failed write the rest is still read, so that the sender can be told why.
+        let (mut written, mut buffer) = (file.write_all(header), vec![0; BUFFER]);
+        let mut input = Digesting::new((&mut self.link).take(size));
+        while let length @ 1.. = input.read(&mut buffer)? {
+            written = written.and_then(|()| file.write_all(&buffer[..length]));
+        }
+        let (digest, arrived) = input.finish();
+        if arrived < size {
+            return Err(Failure::Link(ErrorKind::UnexpectedEof.into()));
+        } else if matches!(item, Item::Input(promised) if promised != digest) {
+            let why = "the files changed while they were sent";
+            return Err(RefusalKind::Invalid.because(why).into());
+        }
+        written
+            .and_then(|()| file.sync_all())
+            .and_then(|()| draft.keep(&path))
+            .map_err(own_fault)?;
+        Ok(self.tell(&Tell::Done)?)
+    }
+
+    fn make_room(&self, item: Item, size: u64) -> Result<Draft<'a>, Refusal> {
+        let (depot, uid, limits) = (self.depot, self.uid, self.depot.limits());
+        let is_note = matches!(item, Item::Note { .. }) && size <= LONGEST_NOTE as u64;
+        let quota = if is_note { u64::MAX } else { limits.quota.bytes() };
+        if size > quota {
+            return Err(RefusalKind::Impossible.because(format!(
+                "it takes {}, and the quota in [staging] is {} for each user; stage less, or ask an admin to raise it",
+                show_size(size),
+                limits.quota
+            )));
+        }
+        let reserve = || depot.shelves.reserve(uid, size, quota).map_err(own_fault);
+        let mut room = reserve()?;
+        if room.is_err() {
+            let mut unneeded = depot.unneeded_inputs(uid, |_| true).map_err(own_fault)?;
+            while room.is_err()
+                && let Some(input) = unneeded.pop()
+            {
+                depot.shelves.remove(uid, &input).map_err(own_fault)?;
+                room = reserve()?;
+            }
+        }
+        let size = show_size(size);
+        room.map_err(|lack| {
+            RefusalKind::Unavailable.because(match lack {
+                Lack::Quota { used } => format!(
+                    "it takes {size}, and you already keep {} on the controller, where the quota in [staging] is {}; \
+                     `rota fetch --delete JOB` frees a job's results and logs, and inputs go once their jobs have ended",
+                    show_size(used),
+                    limits.quota
+                ),
+                Lack::Disk { room } => format!(
+                    "it takes {size}, and the controller's disk has room for {}; ask an admin to free some",
+                    show_size(room)
+                ),
+            })
+        })
+    }
+
+    fn get(&mut self, item: Item, start: u64, most: u64) -> Result<(), Failure> {
+        let path = self.path(item)?;
+        let (file, start, size) = match open_at(&path, item, start) {
+            Ok((file, start, left)) => (file, start, left.min(most)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(self.absence(item))?,
+            Err(error) => Err(own_fault(error))?,
+        };
+        if matches!(item, Item::Input(_)) {
+            touch(&path);
+        }
+        self.tell(&Tell::Coming { start, size })?;
+        let mut content = BufReader::with_capacity(BUFFER, Digesting::new(file.take(size)));
+        io::copy(&mut content, &mut self.link)?;
+        let (digest, sent) = content.into_inner().finish();
+        if sent < size {
+            return Err(Failure::Link(ErrorKind::UnexpectedEof.into()));
+        } else if matches!(item, Item::Input(named) if named != digest) && start == 0 && size < most
+        {
+            // Or every later submission would be told that it need not be sent.
+            warn!("{} is damaged, and is removed", path.display());
+            let _ = self.depot.shelves.discard(self.uid, &path, size);
+        }
+        Ok(self.link.flush()?)
+    }
+
+    fn delete(&mut self, job: JobId) -> Result<(), Failure> {
+        self.own_run(RunId { job, attempt: 0 })?;
+        let shelves = &self.depot.shelves;
+        for stored in list(&shelves.job(self.uid, job)).map_err(own_fault)? {
+            shelves.remove(self.uid, &stored).map_err(own_fault)?;
+        }
+        Ok(self.tell(&Tell::Done)?)
+    }
+
+    /// Always within the caller's own folder.
+    fn path(&mut self, item: Item) -> Result<PathBuf, Refusal> {
+        let job = item.run().map(|run| self.own_run(run)).transpose()?;
+        if let (Item::Results { node, .. } | Item::Note { node, .. }, Some(job)) = (item, job)
+            && node as usize >= job.shares().len()
+        {
+            return Err(RefusalKind::Invalid.because(format!("job {} had no node {node}", job.id)));
+        }
+        Ok(self.depot.shelves.path(self.uid, item))
+    }
+
+    fn own_run(&mut self, run: RunId) -> Result<&Job, Refusal> {
+        if !self.attempts.iter().any(|job| job.run_id() == run && job.run.is_some()) {
+            self.attempts = self.depot.records.attempts(run.job)?;
+        }
+        let job = self.attempts.iter().find(|job| job.run_id() == run).ok_or_else(|| {
+            let RunId { job, attempt } = run;
+            RefusalKind::Unknown.because(format!("there is no attempt {attempt} of job {job}"))
+        })?;
+        require_owner(self.uid, job).map(|()| job)
+    }
+
+    fn absence(&self, item: Item) -> Refusal {
+        let keep = self.depot.limits().keep;
+        let job = self.attempts.iter().find(|job| Some(job.run_id()) == item.run());
+        let why = match job.map(|job| &job.end) {
+            None => "the controller no longer has it; submit the job again".into(),
+            Some(Some(end)) if Timestamp::now() - end.at > keep => {
+                format!("the controller keeps a job's files for {keep}, and they have expired")
+            }
+            Some(_) => "the controller has no copy".into(),
+        };
+        RefusalKind::Unknown.because(why)
+    }
+
+    fn tell(&mut self, message: &Tell) -> io::Result<()> {
+        frame::write(&mut self.link, message)?;
+        self.link.flush()
+    }
+}
+
+impl<L> Drop for Session<'_, L> {
+    fn drop(&mut self) {
+        self.held.iter().for_each(|path| self.depot.shelves.let_go(path));
+    }
+}
+
+/// The file at `wanted` or at its first byte after that, that position, and how much follows.
+fn open_at(path: &Path, item: Item, wanted: u64) -> io::Result<(File, u64, u64)> {
+    let (mut file, mut first) = (File::open(path)?, [0; 8]);
+    if matches!(item, Item::Log(_)) {
+        file.read_exact(&mut first)?;
+    }
+    let (first, header) = (u64::from_be_bytes(first), file.stream_position()?);
+    let length = file.metadata()?.len() - header;
+    let passed = wanted.saturating_sub(first).min(length);
+    file.seek(SeekFrom::Start(header + passed))?;
+    Ok((file, wanted.max(first), length - passed))
+}

@@ -1,0 +1,228 @@
+//! The depot's folder, and how much of it each user takes. No name in it comes from a user.
+//!
+//! | Path in `staged/` | Holds |
+//! |---|---|
+//! | `drafts/TOKEN` | an item on its way |
+//! | `UID/inputs/DIGEST` | an input. Its time is that of its last use |
+//! | `UID/JOB/ATTEMPT.*` | results, logs and notes. A log follows 8 bytes that say where it begins |
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use nix::sys::statvfs::statvfs;
+use rota_common::id::{JobId, Token};
+use rota_common::staging::LogId;
+use rota_common::wire::depot::Item;
+use rota_common::wire::stream::Stream;
+
+use super::lock;
+
+/// The database refuses jobs below 64M, and staged files must not bring it there.
+const RESERVE: u64 = 72 << 20;
+const INPUTS: &str = "inputs";
+
+pub struct Shelves {
+    root: PathBuf,
+    /// Also held while a name is added or removed.
+    books: Mutex<Books>,
+}
+
+#[derive(Default)]
+struct Books {
+    /// Stored and promised bytes, counted when a user first sends something.
+    used: HashMap<u32, u64>,
+    /// Promised to transfers that are under way.
+    incoming: u64,
+    /// Inputs of jobs that are about to be submitted, once for each connection.
+    held: Vec<PathBuf>,
+}
+
+pub struct Stored {
+    pub path: PathBuf,
+    pub size: u64,
+    pub time: SystemTime,
+}
+
+pub enum Lack {
+    Quota { used: u64 },
+    Disk { room: u64 },
+}
+
+/// Room for an item. Dropping it gives the room back.
+pub struct Draft<'a> {
+    shelves: &'a Shelves,
+    uid: u32,
+    charge: u64,
+    is_kept: bool,
+    pub path: PathBuf,
+}
+
+/// Even an empty file takes a block.
+fn charge(size: u64) -> u64 {
+    size.max(4096)
+}
+
+impl Shelves {
+    pub fn open(state_dir: &Path) -> io::Result<Self> {
+        let root = std::path::absolute(state_dir)?.join("staged");
+        list(&root.join("drafts"))?
+            .into_iter()
+            .try_for_each(|draft| fs::remove_file(draft.path))?;
+        Ok(Self { root, books: Mutex::default() })
+    }
+
+    pub fn path(&self, uid: u32, item: Item) -> PathBuf {
+        let (run, name) = match item {
+            Item::Input(digest) => return self.inputs(uid).join(digest.to_string()),
+            Item::Results { run, node } => (run, format!("{node}.tar")),
+            Item::Note { run, node } => (run, format!("{node}.note")),
+            Item::Log(LogId { run, step, stream, part }) => {
+                let kind = if stream == Stream::Output { "out" } else { "err" };
+                (run, format!("{step}.{part}.{kind}"))
+            }
+        };
+        self.job(uid, run.job).join(format!("{}.{name}", run.attempt))
+    }
+
+    pub fn inputs(&self, uid: u32) -> PathBuf {
+        self.root.join(format!("{uid}/{INPUTS}"))
+    }
+
+    pub fn job(&self, uid: u32, job: JobId) -> PathBuf {
+        self.root.join(format!("{uid}/{job}"))
+    }
+
+    pub fn users(&self) -> io::Result<Vec<u32>> {
+        Ok(numbered(&self.root)?.into_iter().filter_map(|uid| uid.try_into().ok()).collect())
+    }
+
+    pub fn jobs(&self, uid: u32) -> io::Result<Vec<JobId>> {
+        Ok(numbered(&self.root.join(uid.to_string()))?.into_iter().map(JobId).collect())
+    }
+
+    /// Keeps an input, whether or not it is there yet, until [`let_go`](Self::let_go).
+    pub fn hold(&self, path: &Path) {
+        lock(&self.books).held.push(path.into());
+    }
+
+    /// Its new time saves it from a sweep that read the jobs before its own was submitted.
+    pub fn let_go(&self, path: &Path) {
+        let held = &mut lock(&self.books).held;
+        touch(path);
+        held.iter().position(|it| it == path).map(|index| held.swap_remove(index));
+    }
+
+    pub fn reserve(&self, uid: u32, size: u64, quota: u64) -> io::Result<Result<Draft<'_>, Lack>> {
+        let (mut books, charge) = (lock(&self.books), charge(size));
+        let used = books.used.get(&uid).map_or_else(|| self.count(uid), |&used| Ok(used))?;
+        books.used.insert(uid, used);
+        let drafts = self.root.join("drafts");
+        DirBuilder::new().recursive(true).mode(0o700).create(&drafts)?;
+        let disk = statvfs(&self.root)?;
+        let free = disk.blocks_available().saturating_mul(disk.fragment_size());
+        let room = free.saturating_sub(RESERVE + books.incoming);
+        if used.saturating_add(charge) > quota {
+            return Ok(Err(Lack::Quota { used }));
+        } else if charge > room {
+            return Ok(Err(Lack::Disk { room }));
+        }
+        books.used.insert(uid, used + charge);
+        books.incoming += charge;
+        let path = drafts.join(Token::random().to_string());
+        Ok(Ok(Draft { shelves: self, uid, charge, is_kept: false, path }))
+    }
+
+    /// False if it is held, or was used since it was listed.
+    pub fn remove(&self, uid: u32, stored: &Stored) -> io::Result<bool> {
+        let mut books = lock(&self.books);
+        let time = stored.path.metadata().and_then(|found| found.modified());
+        if books.held.contains(&stored.path) || !time.is_ok_and(|time| time == stored.time) {
+            return Ok(false);
+        }
+        fs::remove_file(&stored.path)?;
+        books.give_back(uid, charge(stored.size));
+        // It fails unless that was the last.
+        let _ = stored.path.parent().map(fs::remove_dir);
+        Ok(true)
+    }
+
+    /// Whoever may hold it.
+    pub fn discard(&self, uid: u32, path: &Path, size: u64) -> io::Result<()> {
+        let mut books = lock(&self.books);
+        fs::remove_file(path).map(|()| books.give_back(uid, charge(size)))
+    }
+
+    fn count(&self, uid: u32) -> io::Result<u64> {
+        let jobs = self.jobs(uid)?.into_iter().map(|job| self.job(uid, job));
+        let sum = |folder: PathBuf| -> io::Result<u64> {
+            Ok(list(&folder)?.iter().map(|stored| charge(stored.size)).sum())
+        };
+        jobs.chain([self.inputs(uid)]).map(sum).sum()
+    }
+}
+
+impl Books {
+    fn give_back(&mut self, uid: u32, bytes: u64) {
+        self.used.entry(uid).and_modify(|used| *used = used.saturating_sub(bytes));
+    }
+}
+
+impl Draft<'_> {
+    /// Gives a synced draft its name, and returns once that is on disk. The first copy stands.
+    pub fn keep(mut self, path: &Path) -> io::Result<()> {
+        {
+            let _books = lock(&self.shelves.books);
+            if !path.exists() {
+                path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                fs::rename(&self.path, path)?;
+                self.is_kept = true;
+            }
+        }
+        sync_name(path)
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+        let mut books = lock(&self.shelves.books);
+        books.incoming -= self.charge;
+        if !self.is_kept {
+            books.give_back(self.uid, self.charge);
+        }
+    }
+}
+
+/// The item's folder, the user's, the depot's and the state folder.
+pub fn sync_name(item: &Path) -> io::Result<()> {
+    item.ancestors().skip(1).take(4).try_for_each(|folder| File::open(folder)?.sync_all())
+}
+
+pub fn touch(path: &Path) {
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+pub fn list(folder: &Path) -> io::Result<Vec<Stored>> {
+    let stored = |entry: fs::DirEntry| {
+        let found = entry.metadata().ok()?;
+        Some(Stored { path: entry.path(), size: found.len(), time: found.modified().ok()? })
+    };
+    Ok(entries(folder)?.into_iter().filter_map(stored).collect())
+}
+
+fn numbered(folder: &Path) -> io::Result<Vec<u64>> {
+    let entries = entries(folder)?.into_iter();
+    Ok(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.collect(),
+    }
+}

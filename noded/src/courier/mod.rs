@@ -1,0 +1,103 @@
+//! The process that handles a job's staged files and logs, as the job's owner. Root opens none of them.
+//!
+//! It reads one [`Order`] from its standard input, which is a socket, and answers there. It reaches
+//! the controller's depot as any command does, through the node daemon.
+
+mod inputs;
+mod reader;
+mod results;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+pub use inputs::Delivery;
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Gid, Uid, geteuid, setgid, setgroups, setuid};
+pub use reader::Logs;
+pub use results::Collection;
+use rota_common::staging::{Connection, Trouble};
+use rota_common::wire::local::{Answer, Call, Target};
+use rota_common::wire::{VERSION, frame};
+use serde::{Deserialize, Serialize};
+
+pub const COMMAND: &str = "courier";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    /// The node daemon's.
+    pub socket: PathBuf,
+    pub errand: Errand,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    Deliver(Delivery),
+    Collect(Collection),
+    /// Only leave a note that it failed, for this reason.
+    GiveUp(Collection, String),
+    /// There is no report: the socket leads on to `rota logs`.
+    Read(Logs),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    Done,
+    Failed(String),
+    /// A daemon is away. Each errand is safe to repeat.
+    TryAgain(String),
+}
+
+pub fn serve() -> Result<u8> {
+    let mut daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let order: Order = frame::read(&mut daemon)?;
+    let report = match (become_user(&order), &order.errand) {
+        (Err(error), _) => Report::Failed(format!("cannot become uid {}: {error}", order.uid)),
+        (_, Errand::Deliver(delivery)) => delivery.deliver(&order.socket),
+        (_, Errand::Collect(collection)) => collection.collect(&order.socket),
+        (_, Errand::GiveUp(collection, why)) => collection.give_up(&order.socket, why),
+        (_, Errand::Read(logs)) => return Ok(logs.serve(daemon).is_err().into()),
+    };
+    frame::write(&mut daemon, &report)?;
+    Ok(0)
+}
+
+fn become_user(order: &Order) -> nix::Result<()> {
+    let uid = Uid::from_raw(order.uid);
+    if geteuid().is_root() {
+        let groups: Vec<Gid> = order.groups.iter().map(|&id| id.into()).collect();
+        // Root of a user namespace may be unable to change groups, and has no need to.
+        setgroups(&groups).or_else(|error| if uid.is_root() { Ok(()) } else { Err(error) })?;
+        setgid(order.gid.into())?;
+    }
+    setuid(uid)?;
+    umask(Mode::from_bits_truncate(0o022));
+    prctl::set_name(c"rota-courier")?;
+    // The next daemon starts its own. A change of user clears this, so it comes last.
+    prctl::set_pdeathsig(Signal::SIGKILL)
+}
+
+fn call_depot(socket: &Path) -> Result<Connection, Trouble> {
+    let call = || {
+        let mut stream = UnixStream::connect(socket)?;
+        frame::write(&mut stream, &Call { version: VERSION, target: Target::Depot })?;
+        io::Result::Ok((frame::read(&mut stream)?, stream))
+    };
+    match call() {
+        Ok((Answer::Attached, stream)) => Ok(Connection::new(stream)?),
+        Ok((Answer::Refused(refusal), _)) => Err(refusal.into()),
+        Ok((Answer::Unreachable(why), _)) => Err(Trouble::Broken(why)),
+        Ok(_) => Err(Trouble::Broken("the answer does not fit the request".into())),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            Err(rota_common::staging::archive::about(socket)(error).into())
+        }
+        Err(error) => Err(Trouble::Broken(error.to_string())),
+    }
+}

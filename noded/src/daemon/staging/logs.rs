@@ -1,0 +1,62 @@
+//! `rota logs` at a node. The caller names a job, and the controller's record names the files.
+
+use std::rc::Rc;
+
+use rota_common::id::RunId;
+use rota_common::staging::{log_files, require_owner};
+use rota_common::wire::local::Answer;
+use rota_common::wire::request::{JobSteps, Refusal, RefusalKind};
+use rota_common::wire::stream::Stream;
+use tokio::task::spawn_local;
+
+use crate::courier::{Errand, Logs};
+use crate::daemon::node::Node;
+use crate::daemon::requests::Served;
+
+/// Each is a process outside any job's limits.
+const MOST_READERS_OF_ONE_USER: usize = 64;
+
+impl Node {
+    pub async fn serve_logs(&self, run: RunId, uid: u32) -> Result<Served, Refusal> {
+        let later = |why| Ok(Served::Answer(Answer::Unreachable(why)));
+        let found = match self.record(run, true).await {
+            Ok(found) => found,
+            Err(why) => return later(why),
+        };
+        let unknown = || RefusalKind::Unknown.because(format!("there is no job {}", run.job));
+        let found = found.ok_or_else(unknown)?;
+        require_owner(uid, &found.job)?;
+        // A step's record repeats what `srun` said, which must not open up a node that is not the job's.
+        if !found.job.shares().iter().any(|share| share.node == self.name) {
+            let why = format!("job {} did not run on {}", run.job, self.name);
+            return Err(RefusalKind::Unknown.because(why));
+        }
+        let place = self.stages.readers.borrow_mut().entry(uid).or_default().clone();
+        if Rc::strong_count(&place) > MOST_READERS_OF_ONE_USER + 1 {
+            return later(format!(
+                "you have {MOST_READERS_OF_ONE_USER} `rota logs` on node {}, which is the limit",
+                self.name
+            ));
+        }
+        match self.start_courier(&found.job.owner, Errand::Read(self.logs_here(&found))).await {
+            Ok((mut courier, connection)) => {
+                spawn_local(async move { (courier.wait().await, drop(place)) });
+                Ok(Served::Courier(connection))
+            }
+            Err(why) => later(why),
+        }
+    }
+
+    pub(super) fn logs_here(&self, JobSteps { job, steps }: &JobSteps) -> Logs {
+        let steps = steps.iter().filter(|step| step.files.is_some()).map(Some);
+        let streams = [None].into_iter().chain(steps).flat_map(|step| {
+            let errors = log_files(job, step, Stream::Error).into_iter();
+            let apart = errors.filter(|file| file.id.stream == Stream::Error);
+            log_files(job, step, Stream::Output).into_iter().chain(apart)
+        });
+        Logs {
+            files: streams.filter(|file| file.host == self.name).collect(),
+            stage: job.spec.staging.as_ref().map(|_| self.spool.paths.stage(job.run_id())),
+        }
+    }
+}

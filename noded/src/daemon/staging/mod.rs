@@ -1,0 +1,136 @@
+//! The daemon's part in staging and logs. It makes folders and starts [couriers](crate::courier).
+
+mod folders;
+mod logs;
+mod stage_in;
+mod stage_out;
+mod sweep;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rota_common::id::RunId;
+use rota_common::job::{JobFilter, Owner};
+use rota_common::link::{self, Role};
+use rota_common::wire::frame::Packed;
+use rota_common::wire::local::Answer;
+use rota_common::wire::node::FromNode;
+use rota_common::wire::request::{Caller, HistoryQuery, JobSteps, Query, Reply, Request};
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
+
+use self::stage_in::Preparation;
+use super::node::Node;
+use super::{Daemon, peer};
+use crate::courier::{self, Errand, Order, Report};
+
+/// From one try to the next, while another daemon is away.
+const PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Stages {
+    /// With the path of its socket.
+    daemon: OnceCell<(Weak<Daemon>, PathBuf)>,
+    preparations: RefCell<HashMap<RunId, Preparation>>,
+    /// Each courier that reads logs holds a clone of its user's.
+    readers: RefCell<HashMap<u32, Rc<()>>>,
+    /// Held while the cache's folders are chosen, made or removed.
+    cache_turn: tokio::sync::Mutex<()>,
+    is_swept: Cell<bool>,
+}
+
+/// Leads a command's connection on to the controller's depot.
+pub async fn call_depot(daemon: &Daemon, mut stream: UnixStream, uid: u32) -> io::Result<()> {
+    let (host, port) = daemon.config.controller_address();
+    match daemon.endpoint.dial((host, port), Role::Controller).await {
+        Ok((mut link, _)) => {
+            link::write(&mut link, &FromNode::Depot { uid }).await?;
+            link::write(&mut stream, &Answer::Attached).await?;
+            peer::splice(link, stream).await
+        }
+        Err(error) => {
+            let why = format!("no link to the controller at {host}:{port}: {error}");
+            link::write(&mut stream, &Answer::Unreachable(why)).await
+        }
+    }
+}
+
+impl Node {
+    pub(super) fn start_staging(self: &Rc<Self>, daemon: &Rc<Daemon>, socket: PathBuf) {
+        self.stages.daemon.get_or_init(|| (Rc::downgrade(daemon), socket));
+        if self.spool.paths.stages().exists() {
+            self.start_sweeping();
+        }
+    }
+
+    /// The controller's record of a run, or None if it knows of none. An error may pass.
+    async fn record(&self, run: RunId, with_steps: bool) -> Result<Option<JobSteps>, String> {
+        let filter = JobFilter::job(run.job);
+        let query = HistoryQuery { filter, with_steps, all_attempts: true, ..Default::default() };
+        let request = Request::Query(Query::History { query: Box::new(query), after: None });
+        let caller = Caller { owner: Arc::default(), groups: Vec::new() };
+        let reply = match self.uplink.call(caller, Packed::new(&request)).next().await {
+            Answer::Controller { reply, .. } => reply.open().map_err(|error| error.to_string())?,
+            Answer::Unreachable(why) => return Err(why),
+            other => return Err(format!("asking for job {} gave {other:?}", run.job)),
+        };
+        match reply {
+            Reply::Steps(page) => Ok(page.items.into_iter().find(|it| it.job.run_id() == run)),
+            other => Err(format!("asking for job {} gave {other:?}", run.job)),
+        }
+    }
+
+    async fn start_courier(
+        &self,
+        owner: &Owner,
+        errand: Errand,
+    ) -> Result<(Child, UnixStream), String> {
+        let account = self.accounts.get(owner.uid, owner.gid).await?;
+        let (_, socket) = self.stages.daemon.get().ok_or("the node daemon is starting")?;
+        let (groups, socket) = (account.login.groups.clone(), socket.clone());
+        let order = Order { uid: owner.uid, gid: owner.gid, groups, socket, errand };
+        let start = async {
+            let (near, far) = std::os::unix::net::UnixStream::pair()?;
+            near.set_nonblocking(true)?;
+            // This very program, also if an upgrade has replaced its file.
+            let child = Command::new("/proc/self/exe")
+                .arg0("rota")
+                .args(["internal", courier::COMMAND])
+                .current_dir("/")
+                .stdin(OwnedFd::from(far))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?;
+            let mut near = UnixStream::from_std(near)?;
+            link::write(&mut near, &order).await?;
+            io::Result::Ok((child, near))
+        };
+        start.await.map_err(|error| format!("cannot start a process: {error}"))
+    }
+
+    /// Dropping it kills the courier.
+    async fn send_courier(&self, owner: &Owner, errand: Errand) -> Report {
+        let (child, mut connection) = match self.start_courier(owner, errand).await {
+            Ok(started) => started,
+            Err(why) => return Report::TryAgain(why),
+        };
+        let _child = KillOnDrop(child);
+        let died = |_| Report::Failed("the process that moves the files was killed".into());
+        link::read(&mut connection).await.unwrap_or_else(died)
+    }
+}
+
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.start_kill();
+    }
+}

@@ -1,0 +1,244 @@
+//! Before a job's first step on this node, and before its script on all its nodes.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rota_common::Name;
+use rota_common::id::{RunId, StepId};
+use rota_common::job::{Allocation, Cause, Exit, Job, JobSpec, JobState, Owner};
+use rota_common::staging::{Input, require_owner, show_size};
+use rota_common::step::Outcome;
+use rota_common::value::{Span, Timestamp};
+use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
+use rota_common::wire::node::Launch;
+use rota_common::wire::request::{Refusal, RefusalKind};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, JoinSet, spawn_local};
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+
+use super::PAUSE;
+use super::folders::{self, Folders};
+use crate::courier::{Delivery, Errand, Report};
+use crate::daemon::node::Node;
+use crate::daemon::peer;
+
+/// After so long another node is told to ask again.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The error is for the job's owner.
+type Staged = Result<(), String>;
+
+/// All who need a run's stage wait for the same one.
+pub struct Preparation {
+    result: watch::Receiver<Option<Staged>>,
+    task: JoinHandle<()>,
+    caches: Vec<PathBuf>,
+}
+
+struct Guest {
+    run: RunId,
+    /// Tells it from a job of an earlier database that had the same id.
+    started: Timestamp,
+    owner: Arc<Owner>,
+    spec: Arc<JobSpec>,
+}
+
+impl Guest {
+    fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.spec.staging.iter().flat_map(|staging| &staging.inputs)
+    }
+}
+
+impl Node {
+    /// Gives the step's outcome if it is not to start.
+    pub async fn stage_in_unless_stopped(
+        self: &Rc<Self>,
+        launch: &mut Launch,
+        stopped: &mut watch::Receiver<Option<Cause>>,
+    ) -> Option<Outcome> {
+        let (cause, exit) = tokio::select! {
+            biased;
+            Ok(cause) = stopped.wait_for(Option::is_some) => (cause.clone()?, Exit::default()),
+            staged = self.stage_in(launch) => (Cause::LaunchFailed { error: staged.err()? }, Exit::code(1)),
+        };
+        Some(Outcome { cause, exit, ..Outcome::default() })
+    }
+
+    /// The time that it takes counts against the job's limit.
+    async fn stage_in(self: &Rc<Self>, launch: &mut Launch) -> Staged {
+        let (began, Allocation { run, started, owner, spec, layout, .. }) =
+            (Instant::now(), &launch.job);
+        let guest =
+            Guest { run: *run, started: *started, owner: owner.clone(), spec: spec.clone() };
+        let mut others = JoinSet::new();
+        if launch.step == StepId::Batch {
+            for name in layout.nodes.iter().filter(|&name| *name != self.name) {
+                others.spawn_local(self.clone().stage_on(name.clone(), *run, owner.clone()));
+            }
+        }
+        self.prepared(guest).await?;
+        while let Some(staged) = others.join_next().await {
+            staged.map_err(|error| error.to_string())??;
+        }
+        if !launch.clock.suspended {
+            let spent = Span(began.elapsed().as_millis() as u64);
+            launch.clock.time_left = launch.clock.time_left.map(|left| left - spent);
+        }
+        Ok(())
+    }
+
+    /// For the job's first node. Only the controller's word counts as to what is staged.
+    pub async fn serve_stage(self: &Rc<Self>, run: RunId, uid: u32) -> Result<Answer, Refusal> {
+        let job = match self.record(run, false).await {
+            Ok(found) => found.map(|found| found.job).filter(|job| holds(job, &self.name)),
+            Err(why) => return Ok(Answer::Unreachable(why)),
+        };
+        let Some((job, Some(held))) = job.as_ref().map(|job| (job, &job.run)) else {
+            return Err(RefusalKind::Ended.because(format!("job {} is not running here", run.job)));
+        };
+        require_owner(uid, job)?;
+        let guest =
+            Guest { run, started: held.started, owner: job.owner.clone(), spec: job.spec.clone() };
+        match timeout(PATIENCE, self.prepared(guest)).await {
+            Ok(Ok(())) => Ok(Answer::Staged),
+            Ok(Err(why)) => Err(RefusalKind::Invalid.because(why)),
+            Err(_) => Ok(Answer::Unreachable(format!("node {} is still copying", self.name))),
+        }
+    }
+
+    /// A node that the job has lost is not waited for: the controller decides what that means.
+    async fn stage_on(self: Rc<Self>, name: Name, run: RunId, owner: Arc<Owner>) -> Staged {
+        let call = PeerCall { uid: owner.uid, request: NodeRequest::Stage(run) };
+        while let Some(daemon) = self.stages.daemon.get().and_then(|(daemon, _)| daemon.upgrade()) {
+            match peer::ask(&daemon, owner.gid, &name, &call).await {
+                Ok((Answer::Staged, _)) => break,
+                Ok((Answer::Refused(it), _)) if it.kind != RefusalKind::Ended => {
+                    return Err(it.message);
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    daemon.addresses.borrow_mut().remove(&name);
+                    warn!("job {} waits for a link to node {name}: {error:#}", run.job);
+                    sleep(PAUSE * 3).await;
+                }
+            }
+            let has_lost_it = |job: &Job| job.state == JobState::Running && !holds(job, &name);
+            if matches!(self.record(run, false).await, Ok(Some(found)) if has_lost_it(&found.job)) {
+                break;
+            }
+            sleep(PAUSE).await;
+        }
+        Ok(())
+    }
+
+    async fn prepared(self: &Rc<Self>, guest: Guest) -> Staged {
+        self.start_sweeping();
+        let run = guest.run;
+        let start = || {
+            let folders = Folders::of(&self.spool.paths);
+            let caches: Vec<_> =
+                guest.inputs().map(|it| folders.cache(guest.owner.uid, it)).collect();
+            let ((sender, result), node, used) =
+                (watch::channel(None), self.clone(), caches.clone());
+            let task = spawn_local(async move {
+                let staged = node.prepare(&guest, used).await;
+                sender.send_replace(Some(staged.map_err(|why| format!("on {}, {why}", node.name))));
+            });
+            Preparation { result, task, caches }
+        };
+        let mut result =
+            self.stages.preparations.borrow_mut().entry(run).or_insert_with(start).result.clone();
+        let staged = result.wait_for(Option::is_some).await.ok().and_then(|staged| staged.clone());
+        staged.unwrap_or_else(|| Err("the job ended while its files were copied".into()))
+    }
+
+    pub(super) async fn stop_preparing(&self, run: RunId) {
+        let preparation = self.stages.preparations.borrow_mut().remove(&run);
+        if let Some(Preparation { task, .. }) = preparation {
+            task.abort();
+            let _ = task.await;
+        }
+    }
+
+    pub(super) fn caches_in_use(&self) -> Vec<PathBuf> {
+        let preparations = self.stages.preparations.borrow();
+        let under_way = preparations.values().filter(|it| it.result.borrow().is_none());
+        under_way.flat_map(|preparation| preparation.caches.clone()).collect()
+    }
+
+    async fn prepare(&self, guest: &Guest, caches: Vec<PathBuf>) -> Staged {
+        let (folders, stage) = (Folders::of(&self.spool.paths), self.spool.paths.stage(guest.run));
+        let (ready, stamp) = (folders.ready(guest.run), guest.started.0.to_string());
+        if fs::read_to_string(&ready).is_ok_and(|found| found == stamp) && stage.exists() {
+            return Ok(());
+        }
+        let own_fault = |error: io::Error| format!("cannot make {}: {error}", stage.display());
+        folders::remove(stage.clone()).await;
+        folders
+            .create()
+            .and_then(|()| folders::make_for(&guest.owner, &stage))
+            .map_err(own_fault)?;
+        let inputs: Vec<_> = guest.inputs().cloned().zip(caches).collect();
+        if !inputs.is_empty() {
+            self.make_caches(guest, &inputs).await?;
+            let errand = Errand::Deliver(Delivery { stage: stage.clone(), inputs });
+            let mut logged = String::new();
+            loop {
+                match self.send_courier(&guest.owner, errand.clone()).await {
+                    Report::Done => break,
+                    Report::Failed(why) => return Err(why),
+                    Report::TryAgain(why) if why == logged => {}
+                    Report::TryAgain(why) => {
+                        warn!("job {} waits for its inputs: {why}", guest.run.job);
+                        logged = why;
+                    }
+                }
+                sleep(PAUSE).await;
+            }
+        }
+        fs::write(ready, stamp).map_err(own_fault)
+    }
+
+    async fn make_caches(&self, guest: &Guest, inputs: &[(Input, PathBuf)]) -> Staged {
+        let _turn = self.stages.cache_turn.lock().await;
+        let is_empty = |cache: &PathBuf| !cache.join(Input::CONTENT).exists();
+        let new = inputs.iter().filter(|(_, cache)| is_empty(cache));
+        let needed = new.fold(0, |sum, (input, _)| input.size.saturating_add(sum));
+        let (stages, folders) = (self.spool.paths.stages(), Folders::of(&self.spool.paths));
+        let own_fault = |error: io::Error| format!("cannot use {}: {error}", stages.display());
+        let known = inputs.iter().filter(|(_, cache)| cache.exists()).count();
+        inputs
+            .iter()
+            .try_for_each(|(_, it)| folders::make_for(&guest.owner, it))
+            .map_err(own_fault)?;
+        if needed == 0 {
+            return Ok(());
+        }
+        self.trim_cache(needed).await;
+        let room = folders.room().map_err(own_fault)?;
+        if room < needed {
+            return Err(format!(
+                "the inputs take {}, and the disk of {} has room for {}; stage less, or choose nodes with more",
+                show_size(needed),
+                stages.display(),
+                show_size(room)
+            ));
+        } else if known < inputs.len() {
+            info!("copying {} of inputs for job {}", show_size(needed), guest.run.job);
+        }
+        Ok(())
+    }
+}
+
+/// Whether the job has this node, and may yet run steps there.
+pub(super) fn holds(job: &Job, node: &Name) -> bool {
+    let run = job.run.as_ref().filter(|_| job.end.is_none());
+    run.is_some_and(|run| {
+        run.shares.iter().any(|share| share.node == *node) && !run.released.contains(node)
+    })
+}

@@ -1,0 +1,85 @@
+//! Keeps the cache within its limits, and removes stages that nobody will release.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use rota_common::job::{Job, JobState};
+use rota_common::value::Span;
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep};
+
+use super::folders::{self, Entry, Folders};
+use super::stage_in::holds;
+use crate::daemon::node::{Node, remove};
+
+/// So that it soon sees a shorter `keep`.
+const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+
+impl Node {
+    /// A node that has never staged anything is not woken for this.
+    pub(super) fn start_sweeping(self: &Rc<Self>) {
+        if !self.stages.is_swept.replace(true) {
+            spawn_local(self.clone().keep_sweeping());
+        }
+    }
+
+    async fn keep_sweeping(self: Rc<Self>) {
+        let mut last = None::<Instant>;
+        loop {
+            let limits = self.ledger.borrow().settings().staging;
+            let every = Duration::from(limits.sweep_every());
+            if self.uplink.is_open() && last.is_none_or(|last| last.elapsed() >= every) {
+                last = Some(Instant::now());
+                self.sweep_stages(limits.keep).await;
+            }
+            sleep(every.min(LONGEST_SLEEP)).await;
+        }
+    }
+
+    async fn sweep_stages(&self, keep: Span) {
+        let folders = Folders::of(&self.spool.paths);
+        for entry in folders.list("unsent").into_iter().filter(|it| has_expired(it, keep)) {
+            folders::remove(entry.path).await;
+        }
+        // One that ran no step here is not in the spool, and is forgotten if the node is lost.
+        for entry in folders.list("jobs") {
+            let is_held = |run| self.ledger.borrow().has_run(run);
+            if let Some(run) = entry.run().filter(|&run| !is_held(run))
+                && let Ok(found) = self.record(run, false).await
+                && !found.is_some_and(|it| holds(&it.job, &self.name) || is_completing(&it.job))
+                && !is_held(run)
+            {
+                self.stop_preparing(run).await;
+                remove(&folders.ready(run));
+                folders::remove(entry.path).await;
+            }
+        }
+        let _turn = self.stages.cache_turn.lock().await;
+        self.trim_cache(0).await;
+    }
+
+    /// Removes the longest unused inputs until the disk has `needed` more. Hold the cache's turn.
+    pub(super) async fn trim_cache(&self, needed: u64) {
+        let limits = self.ledger.borrow().settings().staging;
+        let folders = Folders::of(&self.spool.paths);
+        let entries = folders.list("cache");
+        let mut total = entries.iter().fold(0, |sum, entry| entry.size().saturating_add(sum));
+        for entry in entries {
+            let is_in_the_way = total > limits.node_cache.bytes()
+                || has_expired(&entry, limits.keep)
+                || folders.room().is_ok_and(|room| room < needed.max(1));
+            if is_in_the_way && !self.caches_in_use().contains(&entry.path) {
+                total = total.saturating_sub(entry.size());
+                folders::remove(entry.path).await;
+            }
+        }
+    }
+}
+
+fn has_expired(entry: &Entry, keep: Span) -> bool {
+    entry.time.elapsed().is_ok_and(|age| age > keep.into())
+}
+
+fn is_completing(job: &Job) -> bool {
+    job.state == JobState::Completing
+}
