@@ -1,6 +1,7 @@
 //! Pools and spot machines, on the lab's elastic cluster.
 
 mod ec2;
+mod logs;
 mod pools;
 mod programs;
 mod spot;

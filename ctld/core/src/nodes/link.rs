@@ -92,7 +92,7 @@ impl Core {
             thread_variables: self.config.thread_variables,
             hooks: self.config.hooks.clone(),
             staging: self.config.staging,
-            ships_logs: false,
+            ships_logs: node.is_some_and(|node| node.pool.is_some()),
             containment: node
                 .map(|node| self.config.containment(&node.config, node.name()))
                 .unwrap_or_default(),
