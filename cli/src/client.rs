@@ -105,6 +105,11 @@ impl Client {
         self.exchange(Target::Node { node: node.clone(), request })
     }
 
+    /// Asks the daemon of this host about itself.
+    pub fn ask_host(&mut self, request: wire::host::HostRequest) -> Result<Answer> {
+        Ok(self.exchange(Target::Host(request))?.0)
+    }
+
     pub fn cluster(&mut self) -> Result<ClusterView> {
         self.view(Query::Cluster)
     }

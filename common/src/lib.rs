@@ -11,6 +11,8 @@ pub mod job;
 pub mod link;
 pub mod policy;
 pub mod saved;
+#[cfg(feature = "link")]
+pub mod service;
 pub mod staging;
 pub mod step;
 pub mod text;

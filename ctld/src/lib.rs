@@ -55,6 +55,7 @@ pub fn run(options: Options) -> Result<()> {
         info!("the controller listens on {}", listener.local_addr()?);
         let listener = tokio::net::TcpListener::from_std(listener)?;
         tokio::spawn(links::accept(listener, endpoint, events, depot.clone()));
+        rota_common::service::announce_ready();
         driver.run(inbox, &depot).await
     })
 }

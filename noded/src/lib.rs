@@ -14,6 +14,7 @@ mod folder;
 pub mod hardware;
 pub mod ledger;
 mod mpi;
+mod probe;
 mod spawner;
 mod spool;
 mod supervisor;
@@ -25,6 +26,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
 pub use mpi::pmi::wire as pmi_wire;
+pub use probe::probe_controller;
 use rota_common::Name;
 
 pub struct Options {

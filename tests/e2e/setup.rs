@@ -1,4 +1,4 @@
-//! `rota keygen` and `rota link`.
+//! `rota init`, `rota keygen` and `rota link`.
 
 use rota_tests::Site;
 
@@ -20,4 +20,23 @@ fn links_replace_another_program_only_by_force() {
     assert_eq!(site.ok("ls bin; bin/sbcast"), "sbcast\ntheirs");
     site.ok("rota link --force bin && rota link bin");
     assert!(site.ok("bin/sbcast --version").starts_with("slurm 22.05.8 (Rota "));
+}
+
+#[test]
+fn init_writes_what_is_missing_and_replaces_nothing() {
+    let site = Site::default();
+    let told = site.ok("umask 077; rota init");
+    assert!(
+        told.contains("enable --now rota-ctld rota-noded") && told.contains("scp -p"),
+        "{told}"
+    );
+    assert_eq!(site.ok("stat -c %a cluster cluster/rota.{toml,key} | xargs"), "755 644 600");
+    site.ok("cp -r cluster first && rota init && diff -r cluster first");
+    site.refused("rota init --nodes 'n[1-2]'", &["is already there", "never replaced"]);
+    site.ok("rm cluster/rota.toml; rota init --nodes 'n[1-2]' | grep -q 'rota-ctld rota-login'");
+    site.ok("cmp cluster/rota.key first/rota.key");
+    assert_eq!(
+        site.ok("rota local --config cluster/rota.toml -- sinfo -h -o '%P %N'"),
+        "batch* n[1-2]"
+    );
 }

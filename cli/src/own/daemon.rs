@@ -10,6 +10,8 @@ use anyhow::{Context, Result, anyhow};
 use rota_common::config;
 use tracing::level_filters::LevelFilter;
 
+use super::journal;
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -48,12 +50,15 @@ pub fn start_logging() -> Result<()> {
         })?,
         _ => LevelFilter::INFO,
     };
-    tracing_subscriber::fmt()
+    let logger = tracing_subscriber::fmt()
         .with_max_level(level)
         .with_target(false)
         .with_writer(io::stderr)
         // A full disk under the log must not stop the daemon.
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    match journal::is_standard_error() {
+        true => logger.event_format(journal::Format).init(),
+        false => logger.init(),
+    }
     Ok(())
 }

@@ -3,15 +3,21 @@
 mod attempt;
 mod backup;
 mod check;
+mod completions;
 mod ctld;
 mod daemon;
+mod doctor;
 mod fetch;
+mod import;
+mod init;
+mod journal;
 mod keygen;
 mod link;
 mod local;
 mod logs;
 mod noded;
 mod reclaim;
+mod reload;
 mod simulate;
 mod why;
 
@@ -29,11 +35,16 @@ use crate::commands;
 enum Command {
     Check(check::Arguments),
     Local(local::Arguments),
+    Init(init::Arguments),
+    Import(import::Arguments),
+    Doctor(doctor::Arguments),
+    Reload(reload::Arguments),
     Ctld(ctld::Arguments),
     Noded(noded::Arguments),
     Backup(backup::Arguments),
     Keygen(keygen::Arguments),
     Link(link::Arguments),
+    Completions(completions::Arguments),
     Why(why::Arguments),
     Reclaim(reclaim::Arguments),
     #[command(hide = true)]
@@ -50,6 +61,11 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Local(arguments) => return local::run(arguments),
         Command::Logs(arguments) => return logs::run(arguments),
         Command::Fetch(arguments) => return fetch::run(arguments),
+        Command::Init(arguments) => init::run(arguments)?,
+        Command::Import(arguments) => import::run(arguments)?,
+        Command::Doctor(arguments) => return doctor::run(arguments),
+        Command::Reload(arguments) => reload::run(arguments)?,
+        Command::Completions(arguments) => completions::run(arguments, Command::command())?,
         Command::Ctld(arguments) => ctld::run(arguments)?,
         Command::Noded(arguments) => noded::run(arguments)?,
         Command::Backup(arguments) => backup::run(arguments)?,
@@ -83,7 +99,8 @@ fn parse(arguments: Vec<OsString>) -> Result<Command, clap::Error> {
 fn other_commands() -> String {
     let names: Vec<_> = commands().map(|(name, _)| *name).collect();
     format!(
-        "Slurm's and PBS's commands, as `rota NAME` or through the links from `rota link`:\n  {}",
+        "Slurm's and PBS's commands, as `rota NAME` or through the links from `rota link`:\n  {}\n\n\
+         Example:\n  rota local -- srun hostname",
         join(names.chunks(9).map(|line| line.join(" ")), "\n  ")
     )
 }

@@ -30,6 +30,8 @@ pub struct Config {
     // Each host reads these from its own file.
     /// `host` or `host:port`.
     pub controller: String,
+    /// Where a compute node listens for other hosts.
+    pub node_port: u16,
     pub key_file: PathBuf,
     /// Also accepted, while the key is being replaced.
     pub old_key_file: Option<PathBuf>,
@@ -134,6 +136,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             controller: "localhost".into(),
+            node_port: NODE_PORT,
             key_file: "/etc/rota/rota.key".into(),
             old_key_file: None,
             state_dir: "/var/lib/rota".into(),

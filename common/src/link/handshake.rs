@@ -1,7 +1,7 @@
 //! Opening a link, from either end.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use ring::hmac;
@@ -77,7 +77,7 @@ enum Side {
 /// One daemon's end of all its links. Cheap to clone.
 #[derive(Clone)]
 pub struct Endpoint {
-    keys: Arc<[Key]>,
+    keys: Arc<RwLock<Arc<[Key]>>>,
     me: Peer,
     connector: TlsConnector,
     acceptor: TlsAcceptor,
@@ -88,12 +88,21 @@ impl Endpoint {
     pub fn new(keys: Vec<Key>, role: Role, name: Name) -> io::Result<Self> {
         let (client, server) = tls::configs().map_err(io::Error::other)?;
         Ok(Self {
-            keys: keys.into(),
+            keys: Arc::new(RwLock::new(keys.into())),
             me: Peer { role, name, version: VERSION, oldest_version: OLDEST_VERSION },
             connector: Arc::new(client).into(),
             acceptor: Arc::new(server).into(),
             strangers: Arc::new(Semaphore::new(MOST_STRANGERS)),
         })
+    }
+
+    /// For links that are opened from now on, by any clone.
+    pub fn replace_keys(&self, keys: Vec<Key>) {
+        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = keys.into();
+    }
+
+    fn keys(&self) -> Arc<[Key]> {
+        self.keys.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Opens a link to a daemon of the `wanted` role, with the first key that it takes.
@@ -102,7 +111,7 @@ impl Endpoint {
         address: impl ToSocketAddrs + Copy,
         wanted: Role,
     ) -> Result<(Link, Peer), LinkError> {
-        for key in self.keys.iter() {
+        for key in self.keys().iter() {
             match self.dial_with(key, address, wanted).await {
                 Err(LinkError::KeyTurnedDown) => {}
                 dialled => return dialled,
@@ -146,7 +155,8 @@ impl Endpoint {
             let mut link = Link::from(self.acceptor.accept(socket).await?);
             let binding = binding(&link)?;
             let proof: Proof = read_at_most(&mut link, MOST_BYTES).await?;
-            let key = self.keys.iter().find(|key| proof.holds(key, Side::Dialler, &binding));
+            let keys = self.keys();
+            let key = keys.iter().find(|key| proof.holds(key, Side::Dialler, &binding));
             // A stranger learns that it was turned down, and gets nothing made with the key.
             write(&mut link, &key.map(|key| self.prove(key, Side::Listener, &binding))).await?;
             if key.is_some() {
@@ -254,7 +264,7 @@ mod tests {
     #[test]
     fn a_proof_holds_for_one_connection_side_and_name() {
         let end = endpoint(b"k", Role::Node, "n1");
-        let key = &end.keys[0];
+        let key = &end.keys()[0];
         let proof = end.prove(key, Side::Dialler, &[1; 32]);
         assert!(proof.holds(key, Side::Dialler, &[1; 32]));
         assert!(!proof.holds(key, Side::Dialler, &[2; 32]), "replayed");

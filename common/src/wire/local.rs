@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::frame::Packed;
+use super::host::{HostReport, HostRequest, Ids};
 use super::request::{Refusal, Reply, Request};
 use crate::Name;
 use crate::id::{RunId, StepKey};
@@ -26,6 +27,7 @@ pub enum Target {
     },
     /// After [`Answer::Attached`] the connection leads to the controller's [`depot`](super::depot).
     Depot,
+    Host(HostRequest),
 }
 
 /// Only a job's owner may ask, and about a step also root.
@@ -39,6 +41,8 @@ pub enum NodeRequest {
     Stage(RunId),
     /// After [`Answer::Attached`] the connection gives the job's logs on that node, as the depot would.
     Logs(RunId),
+    /// Anyone may ask, as for [`HostRequest::Inspect`].
+    Inspect(Vec<Ids>),
 }
 
 /// The first frame on a link between two nodes. It is answered like a [`Call`].
@@ -58,6 +62,8 @@ pub enum Answer {
     Attached,
     Usage(Usage),
     Staged,
+    Report(Box<HostReport>),
+    Reloaded,
     /// The controller or the node cannot be reached, for this reason. The call is over, and may or
     /// may not have had its effect: make it again.
     Unreachable(String),

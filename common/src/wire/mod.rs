@@ -8,6 +8,7 @@
 pub mod channel;
 pub mod depot;
 pub mod frame;
+pub mod host;
 pub mod listing;
 pub mod local;
 pub mod mpi;

@@ -188,6 +188,8 @@ pub enum Query {
     Outline,
     /// Replies `Config`.
     Config,
+    /// The controller's own. Replies `Release`.
+    Release,
     /// Where a node listens. Replies `Address`.
     Address(Name),
     /// Replies `Accounts`.
@@ -235,6 +237,7 @@ pub enum Reply {
     Cluster(Box<ClusterView>),
     Config(Box<Config>),
     Address(String),
+    Release(Name),
     Trial(Box<Trial>),
     Reserved(Name),
     Accounts(Box<Accounts>),

@@ -52,6 +52,7 @@ impl Core {
             Query::Cluster => Reply::Cluster(Box::new(self.cluster())),
             Query::Outline => Reply::Cluster(Box::new(self.outline())),
             Query::Config => Reply::Config(Box::new(self.config.clone())),
+            Query::Release => Reply::Release(env!("CARGO_PKG_VERSION").into()),
             Query::Address(name) => match &self.nodes[self.nodes.find(&name)?].record.facts {
                 Some(facts) => Reply::Address(facts.address.clone()),
                 None => {

@@ -23,11 +23,15 @@ const WELCOME_WITHIN: Duration = Duration::from_secs(60);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(10);
 
 pub async fn keep_linked(daemon: Rc<Daemon>) {
-    let (host, port) = daemon.config.controller_address();
     let (mut down_since, mut logged) = (Instant::now(), String::new());
     loop {
         let mut was_welcome = false;
-        let Err(error) = converse(&daemon, &mut was_welcome).await;
+        let mut address = daemon.reloadable.controller.subscribe();
+        let (host, port) = address.borrow().clone();
+        let Err(error) = tokio::select! {
+            ended = converse(&daemon, (&host, port), &mut was_welcome) => ended,
+            _ = address.changed() => Err(anyhow!("the config now names another")),
+        };
         let why = format!("no link to the controller at {host}:{port}: {error:#}");
         if was_welcome {
             down_since = Instant::now();
@@ -50,8 +54,11 @@ fn pause(down_for: Duration) -> Duration {
     (down_for / 8).clamp(FIRST_PAUSE, LONGEST_PAUSE).mul_f64(spread)
 }
 
-async fn converse(daemon: &Daemon, was_welcome: &mut bool) -> Result<Infallible> {
-    let address = daemon.config.controller_address();
+async fn converse(
+    daemon: &Daemon,
+    address: (&str, u16),
+    was_welcome: &mut bool,
+) -> Result<Infallible> {
     let (link, _) = daemon.endpoint.dial(address, Role::Controller).await?;
     let socket = link.get_ref().0;
     let own_address = socket.local_addr()?.ip();

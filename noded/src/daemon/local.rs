@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use nix::unistd::geteuid;
 use rota_common::link;
 use rota_common::wire::frame::{self, Packed};
+use rota_common::wire::host::HostRequest;
 use rota_common::wire::local::{Answer, Call, Target};
 use rota_common::wire::request::{Caller, RefusalKind, Request};
 use rota_common::wire::{OLDEST_VERSION, VERSION};
@@ -19,7 +20,7 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::turnstile::{LONGEST_TURN, Pass, Turn};
-use super::{Daemon, after_failed_accept, peer, staging};
+use super::{Daemon, after_failed_accept, inspect, peer, staging};
 use crate::folder::{self, Folder};
 
 /// What `sockaddr_un` has room for.
@@ -99,6 +100,13 @@ async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> 
             Target::Depot => {
                 drop(turn);
                 return staging::call_depot(&daemon, stream, uid).await;
+            }
+            Target::Host(request) => {
+                let answer = match request {
+                    HostRequest::Inspect(ids) => inspect::host(&daemon, uid, &ids).await,
+                    HostRequest::Reload => daemon.reload(uid),
+                };
+                link::write(&mut stream, &answer).await?;
             }
             Target::Node { node, request } => {
                 drop(turn);

@@ -6,10 +6,12 @@ mod fitness;
 mod health;
 mod hooks;
 mod host;
+mod inspect;
 mod local;
 mod node;
 mod notice;
 mod peer;
+mod reload;
 mod requests;
 mod staging;
 mod standby;
@@ -27,7 +29,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rota_common::Name;
-use rota_common::config::{self, Config, NODE_PORT};
+use rota_common::config::{self, Config};
 use rota_common::link::{Endpoint, Key, Role};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -43,7 +45,9 @@ use crate::control::Site;
 struct Daemon {
     name: Name,
     uid: u32,
+    /// As it was at the start.
     config: Config,
+    reloadable: reload::Reloadable,
     endpoint: Endpoint,
     accounts: Accounts,
     turnstile: turnstile::Turnstile,
@@ -64,6 +68,7 @@ pub async fn serve(options: Options) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let node = start(options)?;
+    rota_common::service::announce_ready();
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -92,7 +97,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
             command_dir: config.command_dir.clone(),
         };
         let spool = options.spool_dir.as_ref().unwrap_or(&config.spool_dir);
-        let bound = listen(options.listener)?;
+        let bound = listen(options.listener, config.node_port)?;
         let address = bound.local_addr()?;
         let opened =
             Node::open(name.clone(), spool, site, accounts.clone(), uplink.clone(), address)
@@ -103,6 +108,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
     let daemon = Rc::new(Daemon {
         name,
         uid: nix::unistd::geteuid().as_raw(),
+        reloadable: reload::Reloadable::new(options.config, &config),
         config,
         endpoint,
         accounts,
@@ -125,12 +131,12 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
     Ok(node)
 }
 
-fn listen(given: Option<std::net::TcpListener>) -> Result<TcpListener> {
+fn listen(given: Option<std::net::TcpListener>, port: u16) -> Result<TcpListener> {
     let everywhere = [IpAddr::from(Ipv6Addr::UNSPECIFIED), Ipv4Addr::UNSPECIFIED.into()];
-    let bind = || std::net::TcpListener::bind(&everywhere.map(|ip| (ip, NODE_PORT).into())[..]);
+    let bind = || std::net::TcpListener::bind(&everywhere.map(|ip| (ip, port).into())[..]);
     let listener = given
         .map_or_else(bind, Ok)
-        .with_context(|| format!("cannot listen for other nodes on port {NODE_PORT}"))?;
+        .with_context(|| format!("cannot listen for other nodes on port {port} (node_port)"))?;
     listener.set_nonblocking(true)?;
     Ok(TcpListener::from_std(listener)?)
 }

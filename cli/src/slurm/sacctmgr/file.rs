@@ -53,7 +53,7 @@ pub(super) fn dump(session: &mut Session, words: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn write(all: &Rc<Accounts>, site: &Site) -> String {
+pub fn write(all: &Rc<Accounts>, site: &Site) -> String {
     let qos = all.qos.clone().into_iter();
     let mut text: String =
         qos.map(|row| line("QOS", &row.0, fields::QOS, OF_QOS, &row, site)).collect();
@@ -117,7 +117,7 @@ pub fn read(draft: &mut Draft, text: &str, cluster: Option<&str>) -> Result<()> 
     Ok(())
 }
 
-fn read_line(
+pub fn read_line(
     draft: &mut Draft,
     line: &str,
     parent: &mut Name,

@@ -73,6 +73,7 @@ pub const KEYS: &[Keyword<Key>] = &[
     Keyword::refused(&["Priority"], "use Fairshare, or a QOS with a Priority"),
     Keyword::refused(&["Partition", "Partitions"], "an association holds for every partition"),
     Keyword::refused(&["DefaultWCKey", "WCKeys"], "any --wckey is recorded"),
+    Keyword::refused(&["Coordinator"], "use AdminLevel"),
     Keyword::refused(&["NewName"], "add the new name, and delete the old"),
 ];
 

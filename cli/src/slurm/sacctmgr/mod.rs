@@ -6,6 +6,7 @@ pub mod clauses;
 pub mod edit;
 mod fields;
 pub mod file;
+pub mod import;
 mod keys;
 pub mod remove;
 mod show;

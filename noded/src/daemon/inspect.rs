@@ -1,0 +1,61 @@
+//! What `rota doctor` learns of this host.
+
+use std::time::Duration;
+
+use rota_common::Name;
+use rota_common::wire::host::{HostReport, Ids, MOST_USERS, NodeReport};
+use rota_common::wire::local::Answer;
+use rota_common::wire::request::RefusalKind;
+use tokio::time::{Instant, timeout_at};
+
+use super::Daemon;
+use super::node::Node;
+use crate::accounts::Accounts;
+
+/// For all lookups together. Another host waits longer for the answer.
+const LOOKUPS_WITHIN: Duration = Duration::from_secs(20);
+
+pub async fn host(daemon: &Daemon, caller: u32, ids: &[Ids]) -> Answer {
+    match &daemon.node {
+        Some(node) => node.inspect(caller, ids).await,
+        None => report(&daemon.name, None, &daemon.accounts, caller, ids).await,
+    }
+}
+
+impl Node {
+    pub async fn inspect(&self, caller: u32, ids: &[Ids]) -> Answer {
+        let unconfined = self.confiner.borrow().not_enforced().map(String::from);
+        let node = NodeReport { unconfined, spool_full: self.spool.lack_of_room() };
+        report(&self.name, Some(node), &self.accounts, caller, ids).await
+    }
+}
+
+async fn report(
+    name: &Name,
+    node: Option<NodeReport>,
+    accounts: &Accounts,
+    caller: u32,
+    ids: &[Ids],
+) -> Answer {
+    // Each lookup can cost a thread, so users get no more of them than their commands do.
+    if caller != 0 && (ids.len() > 1 || ids.iter().any(|&(uid, _)| uid != caller)) {
+        return Answer::Refused(RefusalKind::Denied.because("only root may ask about other users"));
+    } else if ids.len() > MOST_USERS {
+        let why = format!("{} users are over the limit of {MOST_USERS}; ask in parts", ids.len());
+        return Answer::Refused(RefusalKind::Invalid.because(why));
+    }
+    let release = env!("CARGO_PKG_VERSION").into();
+    let mut report = HostReport { name: name.clone(), release, node, ..HostReport::default() };
+    let deadline = Instant::now() + LOOKUPS_WITHIN;
+    for &(uid, gid) in ids {
+        let late = |_| Err(format!("looking up users took over {LOOKUPS_WITHIN:?}, at uid {uid}"));
+        match timeout_at(deadline, accounts.get(uid, gid)).await.unwrap_or_else(late) {
+            Ok(account) => report.users.push((*account.caller.owner).clone()),
+            Err(why) => {
+                report.lookup_failure = Some(why);
+                break;
+            }
+        }
+    }
+    Answer::Report(Box::new(report))
+}

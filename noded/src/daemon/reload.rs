@@ -1,0 +1,70 @@
+//! Taking up an edited config: the controller's address and the keys.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use rota_common::config::Config;
+use rota_common::link::Key;
+use rota_common::wire::local::Answer;
+use rota_common::wire::request::RefusalKind;
+use tokio::sync::watch;
+use tracing::{error, info};
+
+use super::Daemon;
+
+pub struct Reloadable {
+    file: PathBuf,
+    /// Its host and port. A change ends the link to the old one.
+    pub controller: watch::Sender<(String, u16)>,
+}
+
+impl Reloadable {
+    pub fn new(file: PathBuf, config: &Config) -> Self {
+        Self { file, controller: watch::Sender::new(controller_of(config)) }
+    }
+}
+
+fn controller_of(config: &Config) -> (String, u16) {
+    let (host, port) = config.controller_address();
+    (host.into(), port)
+}
+
+impl Daemon {
+    pub fn reload(&self, caller: u32) -> Answer {
+        if caller != self.uid {
+            let why = "only root may reload the node daemon";
+            return Answer::Refused(RefusalKind::Denied.because(why));
+        }
+        match self.try_reload() {
+            Ok(()) => {
+                info!("reloaded {}", self.reloadable.file.display());
+                Answer::Reloaded
+            }
+            Err(cause) => {
+                let why = format!("{cause:#}; the old config stays in force");
+                error!("{why}");
+                Answer::Refused(RefusalKind::Invalid.because(why))
+            }
+        }
+    }
+
+    fn try_reload(&self) -> Result<()> {
+        let (old, new) = (&self.config, Config::load(&self.reloadable.file)?);
+        let is_node = self.node.is_some();
+        let fixed = [
+            ("socket", old.socket != new.socket),
+            ("spool_dir", is_node && old.spool_dir != new.spool_dir),
+            ("node_port", is_node && old.node_port != new.node_port),
+            ("command_dir", is_node && old.command_dir != new.command_dir),
+        ];
+        if let Some((key, _)) = fixed.into_iter().find(|&(_, is_changed)| is_changed) {
+            bail!("a change of {key} needs a restart");
+        }
+        self.endpoint.replace_keys(Key::all(&new)?);
+        let controller = controller_of(&new);
+        if *self.reloadable.controller.borrow() != controller {
+            self.reloadable.controller.send_replace(controller);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! Trying the way to the controller as a node daemon would, for `rota doctor`.
+
+use rota_common::config::Config;
+use rota_common::link::{Endpoint, Key, LinkError, Role};
+
+/// Dials the controller, proves the key, and hangs up before saying anything.
+pub fn probe_controller(config: &Config, keys: Vec<Key>) -> Result<(), LinkError> {
+    let endpoint = Endpoint::new(keys, Role::Node, "rota doctor".into())?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let dial = endpoint.dial(config.controller_address(), Role::Controller);
+    let dialled = runtime.block_on(async { dial.await.map(drop) });
+    // A stalled lookup of the name must not hold up the verdict.
+    runtime.shutdown_background();
+    dialled
+}

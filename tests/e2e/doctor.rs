@@ -1,0 +1,54 @@
+//! `rota doctor`. What needs several real hosts is in `tests/packaging`.
+
+use rota_tests::{Cluster, SMALL, Site};
+
+/// It finds a fault, whose line has the first words, and whose remedy the second.
+#[track_caller]
+fn assert_fault(site: &Site, command: &str, [fault, remedy]: [&str; 2]) {
+    let ran = site.run(command);
+    let lines: Vec<_> = ran.stdout.lines().collect();
+    let fits =
+        |it: &[&str]| it[0].starts_with("FAULT") && it[0].contains(fault) && it[1].contains(remedy);
+    assert!(ran.status == 1 && lines.windows(2).any(fits), "{ran:?}");
+}
+
+#[test]
+fn a_sound_cluster_passes_for_root_or_a_user() {
+    for site in [Site::default(), Site::unprivileged()] {
+        let shown = Cluster::start_in(site, SMALL).ok("rota doctor");
+        for expected in
+            ["is private", "has this host's key", "3 nodes connected", "reaches every", "0 faults"]
+        {
+            assert!(shown.contains(expected), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn each_fault_of_a_running_cluster_has_its_remedy() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("scontrol update NodeName='n[1-2]' State=DRAIN Reason=fan");
+    assert!(cluster.ok("rota doctor").contains("n[1-2] out of service: fan"));
+    cluster.ok("echo -e '[[node]]\nnames = \"n4\"' >>cluster/rota.toml; scontrol reconfigure");
+    assert_fault(&cluster, "rota doctor", ["not connected: n4", "there"]);
+    assert_fault(&cluster, "chmod 644 cluster/rota.key; rota doctor", ["mode 644", "chmod 600"]);
+    let other_key = "rm cluster/rota.key; rota keygen; rota doctor";
+    assert_fault(&cluster, other_key, ["turned down this host's key", "rota reload"]);
+}
+
+#[test]
+fn each_fault_of_a_new_host_has_its_remedy() {
+    let site = Site::default();
+    assert_fault(&site, "rota doctor", ["cannot read the config", "rota init"]);
+    site.write("draft", "clustr = 'a'");
+    assert_fault(&site, "rota doctor --config-only draft", ["did you mean `cluster`", "correct"]);
+    // Nothing can listen on port 0.
+    site.write(
+        "cluster/rota.toml",
+        "controller = '127.0.0.1:0'\nkey_file = 'key'\nsocket = 'no/socket'",
+    );
+    assert_fault(&site, "rota doctor", ["cannot read key", "scp -p"]);
+    assert_fault(&site, "rota doctor", ["no answer from `rota noded`", "enable --now rota-noded"]);
+    assert_fault(&site, "rota keygen; rota doctor", ["127.0.0.1:0", "enable --now rota-ctld"]);
+    site.refused("rota doctor --user nobody-at-all", &["knows no user nobody-at-all"]);
+}

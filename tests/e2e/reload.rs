@@ -1,0 +1,40 @@
+//! `rota reload`
+
+use rota_tests::{Cluster, SMALL, is_root, lacks};
+
+#[test]
+fn a_bad_config_is_refused_and_the_old_one_stays() {
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("cp cluster/rota.toml good");
+    for (change, why) in [
+        ("echo 'hiden = true' >>cluster/rota.toml", "did you mean `hidden`"),
+        ("sed -i 's/rota.sock/new.sock/' cluster/rota.toml", "socket needs a restart"),
+        ("sed -i 's/rota.key/gone.key/' cluster/rota.toml", "cannot read the key"),
+    ] {
+        cluster
+            .refused(&format!("{change}; ROTA_CONF=good rota reload"), &[why, "old config stays"]);
+        assert_eq!(cluster.ok("cp good cluster/rota.toml; srun echo works"), "works");
+    }
+}
+
+#[test]
+fn a_host_moves_to_another_controller_and_key() {
+    let (first, second) = (Cluster::start(SMALL), Cluster::start("cluster = 'second'"));
+    let is_moved = |line: &&str| line.starts_with("controller =") || line.starts_with("key_file =");
+    let (own, other) = (first.read("cluster/rota.toml"), second.read("cluster/rota.toml"));
+    let lines = other.lines().filter(is_moved).chain(own.lines().filter(|it| !is_moved(it)));
+    first.write("cluster/rota.toml", &Vec::from_iter(lines).join("\n"));
+    assert!(first.ok("rota reload && scontrol show config").contains("= second\n"));
+}
+
+#[test]
+fn a_user_may_neither_reload_nor_ask_about_others() {
+    if lacks("root", is_root()) {
+        return;
+    }
+    let cluster = Cluster::start(SMALL);
+    cluster.ok("install .bin/rota rota");
+    let nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups ./rota";
+    cluster.refused(&format!("{nobody} reload"), &["only root may reload"]);
+    cluster.refused(&format!("{nobody} doctor --user root"), &["only root can check other users"]);
+}
