@@ -1,0 +1,102 @@
+# shellcheck shell=bash disable=SC2016 # Scripts are expanded where they run.
+# One machine: the packages, `rota init`, the units, and restarts and upgrades under running jobs.
+
+pid_of() { systemctl show --value --property=MainPID "$1"; }
+
+say 'installing'
+has 'Setting up rota-compat' dpkg --install packages/*.deb
+has 'systemctl enable --now rota-ctld rota-noded' rota init
+# Room for the jobs below, which mostly wait, and time for restarts on a slow machine.
+sed -i -e '/^names = /a cpus = 8' -e '/^controller = /a node_timeout = "10m"' /etc/rota/rota.toml
+systemctl --quiet enable --now rota-ctld rota-noded
+has '^user1$' as user1 'srun id -un'
+has '^0 faults, 0 warnings$' rota doctor
+has '^0 faults, 0 warnings$' as user1 'rota doctor'
+has '^rota$' ps -o user= -p "$(pid_of rota-ctld)"
+has 'level for rota-ctld.service: [01]\.' systemd-analyze security rota-ctld
+has '^loaded 0 jobs' journalctl --output=cat --priority=info..info --unit=rota-ctld
+
+say 'starting jobs that wait'
+waits='touch $0.began; until [ -e go ]; do sleep 1; done; echo $0 is done; exit $1'
+printf '#!/bin/sh\n%s\n' "$waits" | install /dev/stdin /home/user1/waits
+batch=$(as user1 'echo "./waits 7" | qsub -j oe -o batch.out')
+as user1 'cp waits step; srun ./step 9 >step.out 2>step.err || echo "status $?" >>step.out' &
+srun=$!
+await waits.began ls /home/user1
+await step.began ls /home/user1
+
+say 'a good config is reloaded, and a bad one refused'
+controller=$(pid_of rota-ctld) node=$(pid_of rota-noded)
+printf '[[partition]]\nname = "second"\nnodes = "ALL"\n' >>/etc/rota/rota.toml
+systemctl reload rota-ctld rota-noded
+has second sinfo
+echo 'max_tim = 5' >>/etc/rota/rota.toml
+for unit in rota-ctld rota-noded; do
+  refused failed systemctl reload "$unit"
+  await 'did you mean `max_time`' journalctl --unit="$unit"
+done
+has second sinfo
+sed -i '$d' /etc/rota/rota.toml
+[[ $(pid_of rota-ctld) == "$controller" && $(pid_of rota-noded) == "$node" ]] || fail 'a reload restarted a daemon'
+
+say 'restarting, reinstalling and upgrading'
+systemctl restart rota-ctld rota-noded
+has 'Setting up rota ' dpkg --install packages/rota_*.deb
+controller=$(pid_of rota-ctld) node=$(pid_of rota-noded)
+has 'Setting up rota (.*-2)' dpkg --install upgrade/*.deb
+[[ $(pid_of rota-ctld) != "$controller" && $(pid_of rota-noded) != "$node" ]] || fail 'the upgrade restarted no daemon'
+
+say 'the watchdog is fed, and replaces a daemon that hangs'
+for unit in rota-ctld rota-noded; do
+  mkdir -p "/run/systemd/system/$unit.service.d"
+  printf '[Service]\nWatchdogSec=15\nWatchdogSignal=SIGKILL\n' >"/run/systemd/system/$unit.service.d/short.conf"
+done
+systemctl daemon-reload
+systemctl restart rota-ctld rota-noded
+for unit in rota-ctld rota-noded; do
+  fed=$(systemctl show --value --property=WatchdogTimestampMonotonic "$unit")
+  await '^again$' sh -c "[ \$(systemctl show --value -p WatchdogTimestampMonotonic $unit) -gt $fed ] && echo again"
+  systemctl kill --kill-who=main --signal=STOP "$unit"
+done
+rm /run/systemd/system/rota-*.service.d/short.conf
+for unit in rota-ctld rota-noded; do await 'Watchdog timeout' journalctl --unit="$unit"; done
+systemctl daemon-reload
+for unit in rota-ctld rota-noded; do await '^active' systemctl is-active "$unit"; done
+
+say 'the jobs end with their own status and output'
+touch /home/user1/go
+wait "$srun"
+has '^./step is done status 9$' xargs -a /home/user1/step.out
+await '^FAILED|7:0$' sacct -X -n -P -j "${batch%%.*}" -o State,ExitCode
+has '^./waits is done$' cat /home/user1/batch.out
+
+say "the doctor's remedy lets a privileged sendmail work"
+# Like a mail server's, it can write to its spool only by changing its user.
+install -d -m 700 /var/spool/letters
+install -m 4755 /usr/bin/tee /usr/local/bin/deliver
+printf '#!/bin/sh\nexec /usr/local/bin/deliver /var/spool/letters/last\n' | install -m 2755 /dev/stdin /usr/sbin/sendmail
+remedy=$(rota doctor | sed -n '/^WARNING mail/{n;s/^ *remedy: *//p}')
+sh -c "${remedy:?the doctor did not warn}"
+has Submitted as user1 'sbatch --mail-type=END --wrap true'
+await '^To: user1' cat /var/spool/letters/last
+
+say "root's backup is restored for the controller's user"
+has 'wrote' rota backup /root/copy.db
+systemctl stop rota-ctld
+mv /var/lib/rota /var/lib/rota.old
+install -D -m 600 /root/copy.db /var/lib/rota/rota.db
+systemctl start rota-ctld
+has '^FAILED|7:0$' sacct -X -n -P -j "${batch%%.*}" -o State,ExitCode
+
+say 'completions'
+completed() (
+  # shellcheck disable=SC1090 # The package installs it.
+  source "/usr/share/bash-completion/completions/$1"
+  # Its own limit is for people who wait, on a machine that is not emulated.
+  # shellcheck disable=SC2317
+  timeout() { "${@:2}"; }
+  _rota_command "$@"
+  echo "${COMPREPLY[*]}"
+)
+has '^--mem-per-cpu --mem-per-gpu$' completed sbatch --mem-p sbatch
+has '^second$' completed srun s -p
