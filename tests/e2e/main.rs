@@ -18,6 +18,7 @@ mod leftovers;
 mod limits;
 mod local;
 mod mail;
+mod manual;
 mod mpi;
 mod pbs;
 mod placement;
