@@ -60,8 +60,7 @@ fn includes_and_gres_conf_are_read_and_a_trial_runs_anywhere() {
 fn slurms_dump_loads_without_what_rota_lacks() {
     let cluster = Cluster::start(include_str!("../../lab/clusters/limits.toml"));
     let ran = cluster.run(&format!("rota import '{}' >accounts", recorded("limits.cfg").display()));
-    let lost =
-        ["GrpTRESMins", "energy=9", "Fairshare=parent", "Coordinator", "partition gpu", "qos high"];
+    let lost = ["GrpTRESMins", "energy=9", "Coordinator", "partition gpu", "qos high"];
     assert!(ran.status == 0 && lost.iter().all(|it| ran.stderr.contains(it)), "{ran:?}");
     cluster.ok("sacctmgr -i load accounts");
     let fields = "Account,User,Fairshare,GrpTRES,MaxJobs,MaxSubmitJobs,MaxWall,QOS";
@@ -69,6 +68,7 @@ fn slurms_dump_loads_without_what_rota_lacks() {
     for line in [
         "science||50|cpu=8,mem=4G||||normal",
         "physics|user1|1||5||02:00:00|high,normal",
+        "biology||parent|||||normal",
         "biology|user2|1|||10||low,normal",
     ] {
         assert!(shown.lines().any(|it| it == line), "{line} is not in {shown}");
