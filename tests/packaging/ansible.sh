@@ -1,15 +1,18 @@
 # shellcheck shell=bash
-# The role makes this guest a controller and node, and takes over the host login from manual.sh.
+# The role makes this guest a controller and node, and sets up the host login over ssh. After
+# manual.sh, that host runs with another cluster's key.
 
 say 'running the Ansible role'
 rm -rf /etc/rota /var/lib/rota /var/spool/rota
 cat >/tmp/inventory <<END
 [rota_controller]
-guest ansible_connection=local rota_packages='["$(echo /opt/packages/rota_*.deb)", "$(echo /opt/packages/rota-compat_*.deb)"]'
+guest ansible_connection=local
 [rota_compute]
 guest rota_settings='node_port = 7818'
 [rota_login]
 login
+[all:vars]
+rota_packages=["$(echo /opt/packages/rota_*.deb)", "$(echo /opt/packages/rota-compat_*.deb)"]
 END
 boot login
 play() {

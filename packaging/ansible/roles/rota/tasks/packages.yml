@@ -6,10 +6,15 @@
     mode: "0644"
   loop: "{{ rota_packages }}"
 
-# In one transaction, since rota-compat needs exactly its own version of rota.
+# The apt module weighs each file alone, and rota-compat needs exactly its own version of rota.
 - name: Install the .deb files
-  ansible.builtin.apt:
-    deb: "{{ rota_package_copies | join(',') }}"
+  ansible.builtin.command:
+    argv: "{{ ['apt-get', 'install', '--yes'] + rota_package_copies }}"
+  environment:
+    DEBIAN_FRONTEND: noninteractive
+    LC_ALL: C
+  register: rota_apt
+  changed_when: "'Setting up' in rota_apt.stdout"
   when: rota_packages[0].endswith('.deb')
 
 - name: Install the .rpm files
