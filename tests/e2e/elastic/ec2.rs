@@ -62,5 +62,5 @@ fn the_notice_is_read_from_the_instances_metadata() {
     assert_eq!(site.ok(&check), "");
     let time = site.ok("date -u -d '+1 hour' +%FT%TZ");
     site.write("answer", &format!(r#"{{"action": "terminate", "time": "{time}"}}"#));
-    assert!((3000..=3600).contains(&site.ok(&check).parse::<u32>().unwrap()));
+    assert!((3000..=3570).contains(&site.ok(&check).parse::<u32>().unwrap()));
 }

@@ -9,6 +9,7 @@ use rota_common::job::JobState;
 use rota_common::value::Span;
 use rota_common::wire::node::{FromNode, Hello, NodeSettings, ToNode};
 
+use super::Node;
 use crate::timers::Timer;
 use crate::{Core, Effect, LinkId};
 
@@ -20,15 +21,24 @@ impl Core {
         let Some(facts) = hello.node.take() else { return self.welcome(link, None) };
         let Some(number) = self.nodes.number(name) else {
             let why = format!(
-                "the controller's config has no [[node]] named {name}; add it and run `scontrol reconfigure`, or start a login host with --login"
+                "the controller's config has no [[node]] named {name}; add it and run `scontrol reconfigure` on another host or restart the controller, or start a login host with --login"
             );
             self.log(format!("turned node {name} away: the config does not name it"));
-            self.pending.effects.extend([
-                Effect::Send { link, message: ToNode::TurnedAway(why) },
-                Effect::Close(link),
-            ]);
-            return;
+            return self.turn_away(link, why);
         };
+        // Two hosts of one name, as from a cloned image, would each end the other's jobs for ever.
+        let Node { link: present, record, .. } = &self.nodes[number];
+        if let Some(other) = record.facts.as_ref().filter(|other| other.address != facts.address)
+            && present.is_some()
+            && record.incarnation != Some(hello.incarnation)
+        {
+            let why = format!(
+                "the host at {} is connected as {name}; give the one at {} a name of its own, or wait {} if the first is gone",
+                other.address, facts.address, self.config.node_timeout
+            );
+            self.log(format!("turned a node away: {why}"));
+            return self.turn_away(link, why);
+        }
         // A hello that was overtaken by the node's next tells of a past that is over.
         if self.nodes[number].newest_link > Some(link) {
             return self.cut_link(link);
@@ -56,6 +66,11 @@ impl Core {
             self.abandon(number, run);
         }
         self.repeat_warnings(number);
+    }
+
+    fn turn_away(&mut self, link: LinkId, why: String) {
+        let message = ToNode::TurnedAway(why);
+        self.pending.effects.extend([Effect::Send { link, message }, Effect::Close(link)]);
     }
 
     fn register(&mut self, number: usize, link: LinkId, facts: NodeFacts, hello: &Hello) {

@@ -35,6 +35,8 @@ pub struct PowerNotes {
     due: Timestamp,
     /// It is not started before then, since it did not boot or would not stop.
     pub rests_until: Timestamp,
+    /// Until then `resume` may still be running, and `suspend` would find nothing to stop.
+    resuming_until: Timestamp,
     failed_stops: u32,
     /// How the provider last failed for it.
     pub trouble: Option<String>,
@@ -112,6 +114,9 @@ impl Core {
             self.timers.set(Timer::Silence(node.name().clone()), None);
         }
         if is_new {
+            if node.power() == Power::Booting {
+                node.notes.resuming_until = node.record.power.since + elastic.boot_timeout;
+            }
             // A machine that came up meanwhile must have time to dial.
             let to_dial = self.now + self.config.node_timeout.min(elastic.boot_timeout);
             let due = match node.power() {
@@ -134,7 +139,9 @@ impl Core {
     pub(crate) fn start_machines(&mut self, pool: usize, numbers: &[usize]) {
         for &number in numbers {
             self.set_power(number, Power::Booting);
-            self.look_again(number, self.now + self.config.elastic.boot_timeout);
+            let until = self.now + self.config.elastic.boot_timeout;
+            self.nodes.all[number].notes.resuming_until = until;
+            self.look_again(number, until);
         }
         let (verb, nodes) =
             (Verb::Resume { spot: self.pools.all[pool].spot }, numbers.iter().copied());
@@ -146,6 +153,9 @@ impl Core {
     pub(crate) fn stop_machine(&mut self, number: usize) {
         if self.nodes[number].pool.is_some() && self.nodes[number].power() != Power::Off {
             self.set_power(number, Power::Stopping);
+            if self.nodes[number].notes.resuming_until > self.now {
+                return self.look_again(number, self.nodes[number].notes.resuming_until);
+            }
             self.pending.stopping.push(self.nodes[number].name().clone());
             // In case no answer comes.
             self.look_again(number, self.now + self.config.elastic.boot_timeout + FIRST_RETRY);
@@ -173,7 +183,8 @@ impl Core {
         match state {
             Power::Booting => {
                 self.pools.all[pool].boot_time = self.now - since;
-                self.nodes.all[number].notes.trouble = None;
+                let notes = &mut self.nodes.all[number].notes;
+                (notes.trouble, notes.resuming_until) = (None, Timestamp::default());
                 self.set_power(number, Power::On);
                 self.look_again(number, self.now + self.config.elastic.idle_time);
             }
@@ -244,6 +255,9 @@ impl Core {
     }
 
     pub(crate) fn provider_answered(&mut self, order: &PowerOrder, answer: &PowerAnswer) {
+        if order.verb != Verb::Suspend {
+            order.nodes.iter().for_each(|name| self.resume_ended(name, order.at));
+        }
         let awaited = if order.verb == Verb::Suspend { Power::Stopping } else { Power::Booting };
         let nodes = if let PowerAnswer::NoCapacity(nodes) = answer { nodes } else { &order.nodes };
         for name in nodes.iter() {
@@ -257,6 +271,18 @@ impl Core {
                 (_, PowerAnswer::NoCapacity(_)) => self.rest_pool(number, None),
                 (_, PowerAnswer::Failed(why)) => self.rest_pool(number, Some(why.clone())),
             }
+        }
+    }
+
+    fn resume_ended(&mut self, name: &Name, began: Timestamp) {
+        let Some(number) = self.nodes.number(name) else { return };
+        let node = &mut self.nodes.all[number];
+        let is_outdated = node.power() == Power::Booting && node.record.power.since > began;
+        if !is_outdated
+            && std::mem::take(&mut node.notes.resuming_until) > self.now
+            && node.power() == Power::Stopping
+        {
+            self.stop_machine(number);
         }
     }
 
@@ -322,7 +348,12 @@ impl Core {
         for number in self.pools.nodes() {
             self.change_node(number, |node| {
                 let (power, notes) = (&mut node.record.power, &mut node.notes);
-                let moments = [&mut power.since, &mut notes.due, &mut notes.rests_until];
+                let moments = [
+                    &mut power.since,
+                    &mut notes.due,
+                    &mut notes.rests_until,
+                    &mut notes.resuming_until,
+                ];
                 moments.into_iter().chain(&mut power.reclaimed_at).for_each(|at| jump.carry(at));
             });
             self.look_again(number, self.nodes[number].notes.due);

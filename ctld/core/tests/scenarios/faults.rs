@@ -115,3 +115,19 @@ fn no_node_is_given_up_while_others_are_still_coming_back() {
     world.pass(minutes(1));
     assert_eq!(world.view(second).job.attempt, 1);
 }
+
+#[test]
+fn a_second_host_of_the_same_name_waits_until_the_first_is_gone() {
+    let mut world = two_nodes();
+    let job = world.submit("");
+    let twin = |link| {
+        let node = Some(NodeFacts { address: "10.0.0.9:6818".into(), ..NodeFacts::default() });
+        let hello = Box::new(Hello { node, incarnation: Token(9, 9), ..Hello::default() });
+        Input::Opened { link: LinkId(link), name: "n1".into(), hello }
+    };
+    world.feed(twin(7));
+    assert_eq!(world.view(job).job.attempt, 0);
+    world.feed(Input::Closed(LinkId(0)));
+    world.feed(twin(8));
+    assert_eq!(world.view(job).job.attempt, 1);
+}

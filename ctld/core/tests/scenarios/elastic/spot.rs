@@ -155,3 +155,14 @@ fn a_notice_outlasts_a_restart_and_reaches_a_node_that_was_away() {
     assert!(cloud.orders().starts_with("suspend spota1"));
     assert_eq!(cloud.view(job).job.attempt, 1);
 }
+
+#[test]
+fn a_machine_is_not_stopped_while_it_is_being_started() {
+    let mut cloud = Cloud::new("");
+    cloud.submit("c=1");
+    assert_eq!(cloud.orders(), "resume spota1");
+    cloud.reclaim("root", "spota1", Span(0)).unwrap();
+    assert!(!cloud.orders().contains("spota1"));
+    cloud.answer("spota1", rota_core::PowerAnswer::Done);
+    assert_eq!(cloud.orders(), "suspend spota1");
+}
