@@ -84,7 +84,7 @@ impl Driver {
     pub async fn run(mut self, mut inbox: Receiver<Event>, depot: &Depot) -> Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let mut events = Vec::new();
+        let (mut hangup, mut events) = (signal(SignalKind::hangup())?, Vec::new());
         loop {
             if let Err(failure) = self.turn(&mut events).await {
                 tokio::select! {
@@ -105,6 +105,7 @@ impl Driver {
                 biased;
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
+                _ = hangup.recv() => self.reload_config(),
                 _ = inbox.recv_many(&mut events, GROUP) => {}
                 () = tokio::task::yield_now(), if busy => {}
                 () = sleep(wake.min(LONGEST_SLEEP)), if !busy => {}
@@ -151,6 +152,15 @@ impl Driver {
         self.next_purge = Instant::now()
             + if more { PURGE_PAUSE } else { LONGEST_SLEEP.min(age.into()).max(PURGE_PAUSE) };
         Ok(())
+    }
+
+    fn reload_config(&mut self) {
+        let (now, config) = (self.now(), self.read_config());
+        self.core.reload(now, config);
+    }
+
+    fn read_config(&self) -> Result<Box<Config>, String> {
+        Config::load(&self.config_path).map(Box::new).map_err(|error| error.to_string())
     }
 
     /// The core hears of a jump before it sees the new time.
@@ -253,10 +263,7 @@ impl Driver {
                 return Ok(());
             }
             Request::Command { command: Command::Reconfigure, .. } => {
-                let config = Config::load(&self.config_path)
-                    .map(Box::new)
-                    .map_err(|error| error.to_string());
-                Input::Reconfigure { client, caller, config }
+                Input::Reconfigure { client, caller, config: self.read_config() }
             }
             Request::Command { token, command } => {
                 // A retry of a job that was stored must get its id, however full the disk is now.

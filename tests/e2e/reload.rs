@@ -1,5 +1,6 @@
 //! `rota reload`
 
+use nix::sys::signal::Signal;
 use rota_tests::{Cluster, SMALL, is_root, lacks};
 
 #[test]
@@ -37,4 +38,16 @@ fn a_user_may_neither_reload_nor_ask_about_others() {
     let nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups ./rota";
     cluster.refused(&format!("{nobody} reload"), &["only root may reload"]);
     cluster.refused(&format!("{nobody} doctor --user root"), &["only root can check other users"]);
+}
+
+#[test]
+fn sighup_reloads_either_daemon_and_ends_neither() {
+    let cluster = Cluster::start(SMALL);
+    let before = ["ctld", "n1"].map(|daemon| cluster.pid(daemon));
+    cluster.ok("echo -e '[[node]]\nnames = \"n4\"' >>cluster/rota.toml");
+    ["ctld", "n1"].into_iter().for_each(|daemon| cluster.signal(daemon, Signal::SIGHUP));
+    cluster.await_text("cluster/n1.log", "reloaded");
+    cluster.await_text("cluster/ctld.log", "SIGHUP loaded a new config");
+    assert!(cluster.ok("scontrol show node n4").contains("NodeName=n4"));
+    assert_eq!(["ctld", "n1"].map(|daemon| cluster.pid(daemon)), before);
 }

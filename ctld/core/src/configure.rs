@@ -3,14 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 
 use rota_common::config::Config;
+use rota_common::elastic::Power;
 use rota_common::id::StepId;
+use rota_common::job::Owner;
 use rota_common::value::Timestamp;
 use rota_common::wire::request::{Caller, RefusalKind};
 
 use crate::access::Right;
 use crate::jobs::Jobs;
 use crate::memos::Memos;
-use crate::nodes::Nodes;
+use crate::nodes::{Node, Nodes};
 use crate::partitions::Partitions;
 use crate::policy::{FairShare, Ledger};
 use crate::schedule::Queue;
@@ -61,6 +63,17 @@ impl Core {
         &self.config
     }
 
+    /// For SIGHUP, where a refusal can only be logged.
+    pub fn reload(&mut self, now: Timestamp, config: Result<Box<Config>, String>) {
+        self.set_time(now);
+        let owner = Owner { uid: self.admin_uid, user: "SIGHUP".into(), ..Owner::default() };
+        if let Err(refusal) =
+            self.reconfigure(&Caller { owner: owner.into(), groups: Vec::new() }, config)
+        {
+            self.log(refusal.message);
+        }
+    }
+
     pub(crate) fn reconfigure(
         &mut self,
         caller: &Caller,
@@ -78,6 +91,14 @@ impl Core {
         {
             return Err(refuse(format!(
                 "node {} still runs jobs, so drain it before you remove it",
+                node.name()
+            )));
+        }
+        let is_on = |node: &&Node| node.pool.is_some() && node.power() != Power::Off;
+        if let Some(node) = self.nodes.iter().filter(is_on).find(|node| !kept.contains(node.name()))
+        {
+            return Err(refuse(format!(
+                "the machine of node {} is not off, so drain it and wait for that before you remove it",
                 node.name()
             )));
         }

@@ -123,6 +123,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
     if let Some(node) = &node {
         node.start_staging(&daemon, socket_path);
     }
+    spawn_local(daemon.clone().reload_on(signal(SignalKind::hangup())?));
     spawn_local(controller::keep_linked(daemon.clone()));
     spawn_local(socket.serve(daemon.clone()));
     if let Some(listener) = listener {

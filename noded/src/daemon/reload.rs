@@ -1,12 +1,14 @@
 //! Taking up an edited config: the controller's address and the keys.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use rota_common::config::Config;
 use rota_common::link::Key;
 use rota_common::wire::local::Answer;
 use rota_common::wire::request::RefusalKind;
+use tokio::signal::unix::Signal;
 use tokio::sync::watch;
 use tracing::{error, info};
 
@@ -45,6 +47,12 @@ impl Daemon {
                 error!("{why}");
                 Answer::Refused(RefusalKind::Invalid.because(why))
             }
+        }
+    }
+
+    pub async fn reload_on(self: Rc<Self>, mut signal: Signal) {
+        while signal.recv().await.is_some() {
+            self.reload(self.uid);
         }
     }
 
