@@ -3,20 +3,29 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rota_common::id::JobRef;
-use rota_common::job::Job;
+use rota_common::job::{Job, JobState};
 use rota_common::staging::archive::{self, about};
 use rota_common::staging::path_below;
 use rota_common::text::printable;
 use rota_common::wire::depot::Item;
+use rota_common::wire::request::JobSteps;
 use tempfile::TempDir;
 
 use super::attempt::own_records;
 use crate::client::Client;
 use crate::report;
 use crate::staging::{Holder, Progress, is_absence};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Why a job with results is COMPLETING.
+pub const SENDING: &str = "its nodes are sending its results. A pool's machine waits for room \
+    under your quota, which `rota fetch --delete` of another job makes";
 
 /// Bring home the results that a job kept with --stage-out
 ///
@@ -42,14 +51,19 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let mut client = Client::new()?;
-    let records = own_records(&mut client, &arguments.job, arguments.attempt, false)?;
+    let records = settled_records(&mut client, &arguments)?;
     let is_one_task = arguments.job.tasks.as_ref().is_some_and(|tasks| tasks.len() == 1);
     let (mut depot, mut status) = (Holder::depot(&client), 0);
     for job in records.iter().map(|record| &record.job) {
         let has_own_folder = !is_one_task && job.array.is_some_and(|it| it.id == arguments.job.id);
         let folder =
             arguments.to.join(if has_own_folder { job.display_id() } else { String::new() });
-        let faults = fetch(&mut depot, job, &folder, arguments.force);
+        let has_only_logs = arguments.delete && job.state.has_ended() && !has_results(job);
+        let faults = if has_only_logs {
+            Ok(Vec::new())
+        } else {
+            fetch(&mut depot, job, &folder, arguments.force)
+        };
         let faults = faults.with_context(|| format!("job {}", job.display_id()))?;
         for fault in &faults {
             report::error(format_args!("job {}: {fault}", job.display_id()));
@@ -60,6 +74,27 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         }
     }
     Ok(status)
+}
+
+/// `sacct` already shows the outcome of a job whose results are on their way, so this waits for them.
+fn settled_records(client: &mut Client, arguments: &Arguments) -> Result<Vec<JobSteps>> {
+    let is_sending = |job: &&Job| job.state == JobState::Completing && has_results(job);
+    let (mut pause, mut has_said) = (SHORTEST_PAUSE, false);
+    loop {
+        let records = own_records(client, &arguments.job, arguments.attempt, false)?;
+        let Some(job) = records.iter().map(|it| &it.job).find(is_sending) else {
+            return Ok(records);
+        };
+        if pause == LONGEST_PAUSE && !std::mem::replace(&mut has_said, true) {
+            report::note(format_args!("waiting for job {}: {SENDING}", job.display_id()));
+        }
+        thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+pub fn has_results(job: &Job) -> bool {
+    job.spec.staging.as_ref().is_some_and(|staging| !staging.outputs.is_empty())
 }
 
 /// Gives what is missing. After an error nothing may be deleted.

@@ -53,6 +53,8 @@ pub enum Report {
     Failed(String),
     /// A daemon is away. Each errand is safe to repeat.
     TryAgain(String),
+    /// The controller has none for the results now, and [`Collection::awaits_room`].
+    NoRoom(String),
 }
 
 pub fn serve() -> Result<u8> {

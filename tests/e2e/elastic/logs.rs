@@ -38,3 +38,27 @@ fn a_job_that_is_killed_at_a_reclaims_deadline_keeps_its_log_and_results() {
     assert_eq!(cluster.ok(&format!("rota logs {job}")), "spotb1\nstaged");
     assert_eq!(cluster.ok(&format!("rota fetch {job} --attempt 0; cat result")), "result\nspota1");
 }
+
+#[test]
+fn a_machine_stays_on_while_its_results_wait_for_room() {
+    let cluster = Cluster::start(&format!("{ELASTIC}\n[staging]\nquota = '3M'"));
+    let job = "--stage-out big --wrap 'head -c 2M /dev/zero >$ROTA_STAGE/big'";
+    cluster.submit(&format!("--wait {job}"));
+    let second = cluster.submit(job);
+    cluster.await_output(&format!("rota why {second} | grep -c 'waits for room'"), "1");
+    cluster.ok(&format!(
+        "rota fetch {second} --to second 2>said &
+         until grep -q 'waiting for job {second}' said; do sleep 0.1; done
+         rota fetch 1 --to first --delete && wait $! && cmp first/big second/big"
+    ));
+    await_all_off(&cluster);
+}
+
+#[test]
+fn a_wait_for_room_ends_at_the_timeout_and_names_the_quota() {
+    let cluster = Cluster::start(&format!("{ELASTIC}\n[staging]\nquota = '3M'\ntimeout = '8s'"));
+    let job = "--wait --stage-out big --wrap 'head -c 2M /dev/zero >$ROTA_STAGE/big'";
+    cluster.submit(job);
+    let second = cluster.submit(job);
+    cluster.refused(&format!("rota fetch {second}"), &["took over 8s", "wait for room", "3M"]);
+}

@@ -56,3 +56,25 @@ fn a_cancelled_or_requeued_job_keeps_what_it_had() {
     assert_eq!(hosts.user("cat first/state state; rota logs 1 --attempt 0 | head -1"), "0\n1\n0");
     hosts.denied("rota logs 1 --attempt 2", &["no attempt 2", "its last is 1"]);
 }
+
+#[test]
+fn neither_an_unreadable_result_nor_an_old_input_costs_a_good_result() {
+    let cluster =
+        rota_tests::Cluster::start_in(rota_tests::Site::unprivileged(), rota_tests::SMALL);
+    let script = "echo new >saved; mkdir debug; touch debug/lock; chmod 0 debug/lock";
+    cluster.ok("echo old >saved && touch -d yesterday saved");
+    cluster.ok(&format!(
+        "sbatch --wait --stage-in saved --stage-out saved --stage-out debug --wrap '{script}'"
+    ));
+    cluster.refused("rota fetch 1 --to home", &["debug was not kept", "Permission denied"]);
+    assert_eq!(cluster.read("home/saved"), "new\n");
+}
+
+#[test]
+fn a_result_that_the_job_did_not_write_comes_with_a_warning() {
+    let cluster = rota_tests::Cluster::start(rota_tests::SMALL);
+    cluster.ok("touch -d yesterday stale fresh");
+    cluster.ok("sbatch --wait --stage-out stale --stage-out fresh --wrap 'echo 1 >fresh'");
+    let said = cluster.ok("rota fetch 1 --to home 2>&1 >/dev/null");
+    assert!(said.contains("stale was last changed before") && !said.contains("fresh"), "{said}");
+}

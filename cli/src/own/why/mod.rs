@@ -14,6 +14,7 @@ use rota_common::value::HostList;
 use rota_common::wire::request::{JobSteps, Query, Refusal, RefusalKind, Reply};
 use serde_json::{Map, Value, json};
 
+use super::fetch;
 use crate::client::{Client, unexpected};
 use crate::{format, when};
 
@@ -77,6 +78,9 @@ fn standing(client: &mut Client, job: &Job) -> Result<Answer> {
         },
         (JobState::Running, Some(it)) => {
             format!("is RUNNING, and gives way to job {} at {}", it.by, when::show(it.at))
+        }
+        (JobState::Completing, _) if fetch::has_results(job) => {
+            format!("is COMPLETING: {}", fetch::SENDING)
         }
         (state, Some(it)) => format!("is {state}: it gave way to job {}", it.by),
         (state, None) => match job.run.as_ref().and_then(|run| run.reclaimed.as_ref()) {

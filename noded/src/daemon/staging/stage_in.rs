@@ -191,7 +191,7 @@ impl Node {
             loop {
                 match self.send_courier(&guest.owner, errand.clone()).await {
                     Report::Done => break,
-                    Report::Failed(why) => return Err(why),
+                    Report::Failed(why) | Report::NoRoom(why) => return Err(why),
                     Report::TryAgain(why) if why == logged => {}
                     Report::TryAgain(why) => {
                         warn!("job {} waits for its inputs: {why}", guest.run.job);

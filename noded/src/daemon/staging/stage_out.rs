@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rota_common::job::Allocation;
 use rota_common::staging::{as_path, path_below};
+use rota_common::wire::node::NodeSettings;
 use rota_common::wire::request::JobSteps;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
@@ -18,6 +19,8 @@ use crate::courier::{Collection, Errand, Report};
 use crate::daemon::node::{Node, remove};
 
 const NOTE_WITHIN: Duration = Duration::from_secs(30);
+/// Each try reads all the results, to measure them.
+const PAUSE_FOR_ROOM: Duration = Duration::from_secs(5);
 
 impl Node {
     /// `is_wanted` is false for a run that the controller has given up.
@@ -42,7 +45,7 @@ impl Node {
     /// It waits for the controller for as long as that is away.
     async fn send_home(&self, job: &Allocation) -> Result<(), String> {
         let limit = self.ledger.borrow().settings().staging.timeout;
-        let mut left = Duration::from(limit);
+        let (mut left, mut lack) = (Duration::from(limit), String::new());
         while !self.is_disowned.get() {
             let Ok(found) = self.record(job.run, true).await else {
                 sleep(PAUSE).await;
@@ -54,9 +57,13 @@ impl Node {
                 Ok(Report::Done) => break,
                 Ok(Report::Failed(why)) => return Err(why),
                 Ok(Report::TryAgain(_)) => sleep(PAUSE).await,
-                Err(_) => {
+                Ok(Report::NoRoom(why)) if !left.is_zero() => {
+                    lack = format!(", in a wait for room: {why}");
+                    sleep(PAUSE_FOR_ROOM.min(left)).await;
+                }
+                Ok(Report::NoRoom(_)) | Err(_) => {
                     let why = format!(
-                        "sending the results and logs took over {limit}, the timeout in [staging]"
+                        "sending the results and logs took over {limit}, the timeout in [staging]{lack}"
                     );
                     let errand = Errand::GiveUp(collection, why.clone());
                     let _ = timeout(NOTE_WITHIN, self.send_courier(&job.owner, errand)).await;
@@ -78,18 +85,23 @@ impl Node {
             outputs.filter_map(|it| path_below(&it.expand(&values))).collect();
         // Where the working directory is shared, every node would send the same.
         let work_dir = (node == 0).then(|| as_path(&job.spec.work_dir).to_owned());
-        let limits = self.ledger.borrow().settings().staging;
+        let NodeSettings { staging: limits, ships_logs, .. } = *self.ledger.borrow().settings();
         let unsent = Folders::of(&self.spool.paths).unsent(job.run_id());
         let refuge = logs.stage.as_ref().map(|_| {
-            format!("the node keeps the job's stage for {}, as {}", limits.keep, unsent.display())
+            format!(
+                "the node keeps the job's stage for {}, as {}, unless its machine goes off",
+                limits.keep,
+                unsent.display()
+            )
         });
         (!results.is_empty() || !logs.files.is_empty()).then(|| Collection {
             run: job.run_id(),
             node,
             log_limit: limits.log_limit.bytes(),
-            results: results.into_iter().collect(),
             folders: logs.stage.iter().cloned().chain(work_dir).collect(),
             refuge,
+            awaits_room: ships_logs && !results.is_empty(),
+            results: results.into_iter().collect(),
             logs,
         })
     }
