@@ -1,6 +1,6 @@
 //! `rota doctor`. What needs several real hosts is in `tests/packaging`.
 
-use rota_tests::{Cluster, SMALL, Site};
+use rota_tests::{Cluster, SMALL, Site, is_root, lacks};
 
 /// It finds a fault, whose line has the first words, and whose remedy the second.
 #[track_caller]
@@ -51,4 +51,24 @@ fn each_fault_of_a_new_host_has_its_remedy() {
     assert_fault(&site, "rota doctor", ["no answer from `rota noded`", "enable --now rota-noded"]);
     assert_fault(&site, "rota keygen; rota doctor", ["127.0.0.1:0", "enable --now rota-ctld"]);
     site.refused("rota doctor --user nobody-at-all", &["knows no user nobody-at-all"]);
+}
+
+#[test]
+fn a_machine_that_is_off_is_no_fault() {
+    let cluster = Cluster::start(include_str!("../lab/clusters/elastic.toml"));
+    assert!(cluster.ok("rota doctor").contains("0 faults"));
+}
+
+#[test]
+fn it_finds_files_in_the_wrong_hands_and_a_user_with_two_uids() {
+    if lacks("root", is_root()) {
+        return;
+    }
+    let cluster = Cluster::start(SMALL);
+    // Only the doctor sees this file.
+    let renumbered = "sed -E 's/^nobody:x:[0-9]+/nobody:x:54321/' /etc/passwd >passwd; unshare -m \
+                      sh -c 'mount --bind passwd /etc/passwd && rota doctor --user nobody'";
+    assert_fault(&cluster, renumbered, ["nobody has uid 54321 here, and 65534", "usermod"]);
+    assert_fault(&cluster, "chmod 666 cluster/rota.toml; rota doctor", ["anyone can", "o-w"]);
+    assert_fault(&cluster, "chown nobody cluster/rota.key; rota doctor", ["to nobody", "chown"]);
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::Name;
 use crate::job::Owner;
 
-/// A uid and a gid.
-pub type Ids = (u32, u32);
+/// A uid and a gid, and the user's name where they were asked about.
+pub type Ids = (u32, u32, Name);
 
 /// The most users in one inspection.
 pub const MOST_USERS: usize = 500;
@@ -28,6 +28,8 @@ pub struct HostReport {
     pub node: Option<NodeReport>,
     /// What this host calls each of the ids that were asked about: the number itself, if it has no name.
     pub users: Vec<Owner>,
+    /// Those of the unknown uids whose users have another here, with that. Only root is told.
+    pub renumbered: Vec<(u32, u32)>,
     /// Why `users` stops short, if it does.
     pub lookup_failure: Option<String>,
 }

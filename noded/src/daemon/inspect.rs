@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nix::unistd::User;
 use rota_common::Name;
 use rota_common::wire::host::{HostReport, Ids, MOST_USERS, NodeReport};
 use rota_common::wire::local::Answer;
@@ -38,7 +39,7 @@ async fn report(
     ids: &[Ids],
 ) -> Answer {
     // Each lookup can cost a thread, so users get no more of them than their commands do.
-    if caller != 0 && (ids.len() > 1 || ids.iter().any(|&(uid, _)| uid != caller)) {
+    if caller != 0 && (ids.len() > 1 || ids.iter().any(|&(uid, ..)| uid != caller)) {
         return Answer::Refused(RefusalKind::Denied.because("only root may ask about other users"));
     } else if ids.len() > MOST_USERS {
         let why = format!("{} users are over the limit of {MOST_USERS}; ask in parts", ids.len());
@@ -47,10 +48,16 @@ async fn report(
     let release = env!("CARGO_PKG_VERSION").into();
     let mut report = HostReport { name: name.clone(), release, node, ..HostReport::default() };
     let deadline = Instant::now() + LOOKUPS_WITHIN;
-    for &(uid, gid) in ids {
+    for &(uid, gid, ref name) in ids {
         let late = |_| Err(format!("looking up users took over {LOOKUPS_WITHIN:?}, at uid {uid}"));
         match timeout_at(deadline, accounts.get(uid, gid)).await.unwrap_or_else(late) {
-            Ok(account) => report.users.push((*account.caller.owner).clone()),
+            Ok(account) => {
+                if caller == 0 && account.caller.owner.user == uid.to_string() {
+                    let own = timeout_at(deadline, uid_of(name.clone())).await.ok().flatten();
+                    report.renumbered.extend(own.map(|own| (uid, own)));
+                }
+                report.users.push((*account.caller.owner).clone());
+            }
             Err(why) => {
                 report.lookup_failure = Some(why);
                 break;
@@ -58,4 +65,9 @@ async fn report(
         }
     }
     Answer::Report(Box::new(report))
+}
+
+async fn uid_of(name: Name) -> Option<u32> {
+    let found = tokio::task::spawn_blocking(move || User::from_name(&name)).await;
+    Some(found.ok()?.ok()??.uid.as_raw())
 }

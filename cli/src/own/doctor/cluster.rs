@@ -26,8 +26,12 @@ pub fn check(findings: &mut Findings, mut client: Client, users: &[Owner]) {
     let (release, nodes) = match ask_controller(&mut client) {
         Ok(answers) => answers,
         Err(error) => {
-            let remedy = "as root, run `rota reload` and then `rota doctor`";
-            return findings.fault("controller", cause(error), remedy);
+            let cause = cause(error);
+            let remedy = match cause.contains("turned this host away") {
+                true => "do as the controller says",
+                false => "see that rota-ctld runs; if it does, run `rota reload` here as root",
+            };
+            return findings.fault("controller", cause, remedy);
         }
     };
     states(findings, &nodes);
@@ -60,18 +64,24 @@ pub fn grouped<'a, K: Ord>(nodes: impl IntoIterator<Item = (K, &'a Name)>) -> Ve
     groups.into_iter().map(|(key, nodes)| (key, HostList::from_iter(nodes).sorted())).collect()
 }
 
+/// By an admin, and not for its silence.
+fn is_set_aside(node: &NodeView) -> bool {
+    node.outage.as_ref().is_some_and(|outage| outage.user != "rota")
+}
+
 fn states(findings: &mut Findings, nodes: &[NodeView]) {
-    let absent: HostList =
-        nodes.iter().filter(|it| !it.connected).map(|it| it.name.clone()).collect();
+    let is_absent = |node: &&NodeView| node.is_silent() && !is_set_aside(node);
+    let absent: HostList = nodes.iter().filter(is_absent).map(|it| it.name.clone()).collect();
+    let connected = nodes.iter().filter(|node| node.connected).count();
     if nodes.is_empty() {
         let remedy = "add a [[node]] to the controller's config, and run `scontrol reconfigure`";
         findings.fault("nodes", "the cluster has none", remedy);
     } else if absent.is_empty() {
-        findings.ok("nodes", format!("{} connected", count(nodes.len() as u64, "node")));
+        findings.ok("nodes", format!("{} connected", count(connected as u64, "node")));
     } else {
         findings.fault("nodes", format!("not connected: {absent}"), "run `rota doctor` there");
     }
-    let out = nodes.iter().filter(|node| node.connected);
+    let out = nodes.iter().filter(|node| !is_absent(node));
     for (reason, names) in
         grouped(out.filter_map(|it| Some((&it.outage.as_ref()?.reason, &it.name))))
     {
@@ -87,7 +97,7 @@ fn visit(
     nodes: &[&NodeView],
     users: &[Owner],
 ) -> Vec<HostReport> {
-    let ids: Vec<Ids> = users.iter().map(|user| (user.uid, user.gid)).collect();
+    let ids: Vec<Ids> = users.iter().map(|user| (user.uid, user.gid, user.user.clone())).collect();
     let ask = |node: &&NodeView| {
         let request = NodeRequest::Inspect(ids.clone());
         match client.with_patience(Duration::ZERO).ask_node(&node.name, request)?.0 {

@@ -16,6 +16,7 @@ use rota_common::wire::local::Answer;
 
 use super::cluster::RELEASE;
 use super::findings::Findings;
+use super::users::FIRST_PERSON;
 use crate::client::{Client, Unreachable};
 use crate::users;
 
@@ -49,13 +50,28 @@ pub fn config_mode(findings: &mut Findings, path: &Path) {
         let text = format!("{path} has mode {mode:03o}, so users' commands cannot read it");
         findings.fault("config", text, format!("chmod 644 {path}"));
     }
+    // In a sticky folder, others cannot replace it.
+    let is_open = |path: &&Path| fs::metadata(path).is_ok_and(|it| it.mode() & 0o1002 == 0o002);
+    for open in path.ancestors().take(2).filter(is_open).map(Path::display) {
+        findings.fault("config", format!("anyone can change {open}"), format!("chmod o-w {open}"));
+    }
 }
 
 /// None if they cannot be used for a further check.
 pub fn keys(findings: &mut Findings, config: &Config) -> Option<Vec<Key>> {
     let error = match Key::all(config) {
         Ok(keys) => {
-            findings.ok("key", format!("{} is private", config.key_file.display()));
+            let path = config.key_file.display();
+            let owner = fs::metadata(&config.key_file).map_or(0, |file| file.uid());
+            if owner >= FIRST_PERSON && owner != users::me() {
+                let text = format!(
+                    "{path} belongs to {}, who is so root on the cluster",
+                    users::user_name(owner)
+                );
+                findings.fault("key", text, format!("chown root {path}, and replace the key"));
+            } else {
+                findings.ok("key", format!("{path} is private"));
+            }
             if let Some(old) = &config.old_key_file {
                 let text = format!("the old key {} is still accepted", old.display());
                 findings.warning(

@@ -13,7 +13,7 @@ use super::findings::Findings;
 use crate::users::{group_name, me, user_name};
 
 /// Below are the system's own accounts, which differ between hosts and run no jobs.
-const FIRST_PERSON: u32 = 1000;
+pub const FIRST_PERSON: u32 = 1000;
 /// A cause that many users share needs no longer list.
 const MOST_SHOWN: usize = 10;
 
@@ -59,7 +59,9 @@ pub fn compare(findings: &mut Findings, users: &[Owner], reports: &[HostReport])
     }
     let differences = grouped(reports.iter().flat_map(|report| {
         let pairs = users.iter().zip(&report.users);
-        pairs.filter_map(|(here, there)| Some((difference(here, there)?, &report.name)))
+        pairs.filter_map(|(here, there)| {
+            Some((difference(here, there, &report.renumbered)?, &report.name))
+        })
     }));
     for (difference, nodes) in differences.iter().take(MOST_SHOWN) {
         match difference {
@@ -94,7 +96,10 @@ enum Difference {
     Unknown(String),
 }
 
-fn difference(here: &Owner, there: &Owner) -> Option<Difference> {
+fn difference(here: &Owner, there: &Owner, renumbered: &[(u32, u32)]) -> Option<Difference> {
+    if let Some((ours, theirs)) = renumbered.iter().find(|(uid, _)| *uid == here.uid) {
+        return Some(Difference::Clash(format!("{} has uid {ours} here, and {theirs}", here.user)));
+    }
     let names =
         [("uid", here.uid, &here.user, &there.user), ("gid", here.gid, &here.group, &there.group)];
     let (kind, id, ours, theirs) = names.into_iter().find(|(.., ours, theirs)| ours != theirs)?;
