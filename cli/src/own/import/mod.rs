@@ -48,7 +48,15 @@ pub fn run(Arguments { file, trial }: Arguments) -> Result<()> {
         let (body, lost) = sacctmgr::import::convert(&text)?;
         (body, Notes { lost, ..Notes::default() })
     } else {
-        convert(&reader::lines(&file, &text)?, &gres::beside(&file)?, trial)?
+        let (body, mut notes) =
+            convert(&reader::lines(&file, &text)?, &gres::beside(&file)?, trial)?;
+        if file.with_file_name("cgroup.conf").exists() {
+            notes.changed.push(
+                "cgroup.conf is not read: CPUs, memory and GPUs are always confined, with no swap"
+                    .into(),
+            );
+        }
+        (body, notes)
     };
     let source = printable(&file.to_string_lossy()).into_owned();
     write!(io::stdout(), "# Imported from {source}.\n{body}{}", notes.as_comments())?;

@@ -97,6 +97,14 @@ fn gres_conf_gives_each_node_its_files_in_the_order_of_its_types() {
 }
 
 #[test]
+fn a_value_that_asks_for_what_rota_does_not_do_is_never_called_unneeded() {
+    let (_, notes) =
+        import("TaskPlugin=task/none\nAccountingStoreFlags=job_env\nNodeName=n State=FUTURE");
+    assert!(["task/none", "job_env", "first connects"].iter().all(|it| mentions(&notes.lost, it)));
+    assert!(mentions(&import("TaskPlugin=task/cgroup\nNodeName=n").1.unneeded, "TaskPlugin"));
+}
+
+#[test]
 fn a_mistake_is_given_with_its_line() {
     for (text, expected) in [
         ("\nNodeName=n1 CPUs=many", "f, line 2: CPUs: `many` is not"),

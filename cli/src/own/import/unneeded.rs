@@ -5,6 +5,14 @@ use super::reader::Pair;
 /// Settings are written `Key` for any value, `Key*` for all keys that begin so, or `Key=value`.
 type Reasons = &'static [(&'static str, &'static str)];
 
+/// Values that the next table's wider patterns must not take.
+#[rustfmt::skip]
+const EXCEPTIONS: Reasons = &[
+    ("TaskPlugin=task/none", "jobs are pinned to their CPUs unless a partition has cpu_limit = \"share\""),
+    ("AccountingStoreFlags", "comments are kept; an environment is dropped once its job cannot be requeued"),
+    ("State=FUTURE", "the node is listed, and takes no work until its daemon first connects"),
+];
+
 #[rustfmt::skip]
 const UNNEEDED: Reasons = &[
     ("AuthType AuthInfo CredType CryptoType", "daemons share one key"),
@@ -12,7 +20,7 @@ const UNNEEDED: Reasons = &[
     ("StateSaveLocation SlurmdSpoolDir", "Rota has its own state_dir and spool_dir"),
     ("SlurmctldLog* SlurmdLog* SlurmctldDebug SlurmdDebug SlurmctldSyslog* SlurmdSyslog* \
       SlurmSchedLog* DebugFlags LogTimeFormat", "daemons log to the journal, at the level in ROTA_LOG"),
-    ("AccountingStorage* AccountingStoreFlags AccountingStoreJobComment JobAcctGather* \
+    ("AccountingStorage* AccountingStoreJobComment JobAcctGather* \
       JobCompType=jobcomp/none", "accounting is part of the controller"),
     ("ProctrackType TaskPlugin", "jobs are always confined, in cgroups"),
     ("SelectType=select/cons_tres SelectType=select/cons_res SelectTypeParameters=CR_CPU_Memory \
@@ -61,6 +69,9 @@ const LOST: Reasons = &[
 
 /// Why it is not needed, or else why it is lost.
 pub fn judge(pair: &Pair) -> Result<&'static str, &'static str> {
+    if let Some(why) = find(EXCEPTIONS, pair) {
+        return Err(why);
+    }
     find(UNNEEDED, pair).ok_or_else(|| find(LOST, pair).unwrap_or("Rota has no such setting"))
 }
 
