@@ -69,6 +69,8 @@ wait "$srun"
 has '^./step is done status 9$' xargs -a /home/user1/step.out
 await '^FAILED|7:0$' sacct -X -n -P -j "${batch%%.*}" -o State,ExitCode
 has '^./waits is done$' cat /home/user1/batch.out
+has '^2$' sh -c 'sacct -a -D -X -n -o State | grep -c FAILED'
+has '^3$' sh -c 'sacct -a -D -X -n | wc -l'
 
 say "the doctor's remedy lets a privileged sendmail work"
 # Like a mail server's, it can write to its spool only by changing its user.
