@@ -24,8 +24,9 @@ use crate::back_office;
 use crate::clock::Clock;
 use crate::depot::Depot;
 use crate::history;
-use crate::links::{Event, Outbox};
+use crate::links::Event;
 use crate::mail::Mailer;
+use crate::outbox::Outbox;
 use crate::payloads::Payloads;
 use crate::rotation::Rotation;
 use crate::store::{self, Store};
@@ -344,11 +345,10 @@ impl Driver {
     }
 
     fn reply_later(&self, client: ClientId, reply: impl Future<Output = Reply> + Send + 'static) {
-        let outbox = self.links.get(&client.link).map(Outbox::downgrade);
-        self.back_office.spawn(async move {
-            let reply = packed(client, &reply.await, true);
-            outbox.and_then(|outbox| outbox.upgrade()).map(|outbox| outbox.send(reply));
-        });
+        let Some(long) = self.links.get(&client.link).map(|outbox| outbox.long.clone()) else {
+            return;
+        };
+        self.back_office.spawn(async move { drop(long.send(packed(client, &reply.await, true))) });
     }
 
     fn reply(&self, client: ClientId, reply: &Reply, last: bool) {
@@ -357,7 +357,7 @@ impl Driver {
 
     /// A link that has gone says so with an event of its own.
     fn send(&self, link: LinkId, message: ToNode) {
-        self.links.get(&link).map(|outbox| outbox.send(message));
+        self.links.get(&link).map(|outbox| outbox.prompt.send(message));
     }
 }
 
@@ -374,7 +374,7 @@ fn is_long(reply: &Reply) -> bool {
 }
 
 fn turn_away(outbox: &Outbox, why: &str) {
-    let _ = outbox.send(ToNode::TurnedAway(format!("its database has failed: {why}")));
+    let _ = outbox.prompt.send(ToNode::TurnedAway(format!("its database has failed: {why}")));
 }
 
 /// A reply that is too large for a frame would take the whole link down with it.

@@ -7,6 +7,7 @@ mod driver;
 mod history;
 mod links;
 mod mail;
+mod outbox;
 mod payloads;
 mod provider;
 mod rotation;

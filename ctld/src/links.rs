@@ -12,14 +12,12 @@ use rota_common::wire::request::{Caller, Request};
 use rota_core::{ClientId, Input, LinkId};
 use tokio::io::{AsyncRead, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc::{self, Sender, UnboundedSender};
+use tokio::sync::mpsc::Sender;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 
 use crate::depot::Depot;
-
-/// Dropping it closes the link, once what is queued has been written.
-pub type Outbox = UnboundedSender<ToNode>;
+use crate::outbox::{self, Outbox};
 
 pub enum Event {
     Opened {
@@ -110,8 +108,8 @@ async fn converse(
     };
     let (input, mut output) = tokio::io::split(link);
     let mut input = BufReader::with_capacity(2048, input);
-    let (outbox, mut queue) = mpsc::unbounded_channel();
-    let echo = outbox.downgrade();
+    let (outbox, queues) = outbox::open();
+    let echo = outbox.prompt.downgrade();
     events.send(Event::Opened { link: id, name, hello, outbox }).await.map_err(io::Error::other)?;
     let listen = async {
         loop {
@@ -134,7 +132,7 @@ async fn converse(
     };
     tokio::select! {
         ended = listen => ended,
-        ended = link::write_all(&mut output, &mut queue) => ended,
+        ended = queues.write_to(&mut output) => ended,
     }
 }
 

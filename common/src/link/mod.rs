@@ -19,6 +19,10 @@ use tokio::sync::mpsc;
 
 use crate::wire::frame;
 
+/// After so many bytes, the thread's other tasks get a turn. Otherwise a run of long answers would
+/// hold up every job for as long as it lasts.
+const SLICE: usize = 64 << 10;
+
 /// Reads one frame and not a byte more. It must not be cancelled halfway and then called again.
 pub async fn read<T: DeserializeOwned>(input: &mut (impl AsyncRead + Unpin)) -> io::Result<T> {
     read_at_most(input, frame::LIMIT).await
@@ -31,7 +35,10 @@ async fn read_at_most<T: DeserializeOwned>(
     let mut header = [0; 4];
     input.read_exact(&mut header).await?;
     let mut body = vec![0; frame::length(header, limit)?];
-    input.read_exact(&mut body).await?;
+    for slice in body.chunks_mut(SLICE) {
+        input.read_exact(slice).await?;
+        give_way_after(slice).await;
+    }
     frame::decode(&body)
 }
 
@@ -41,26 +48,46 @@ pub async fn write<T: Serialize>(
 ) -> io::Result<()> {
     let mut buffer = Vec::with_capacity(256);
     frame::append(&mut buffer, message)?;
-    output.write_all(&buffer).await?;
-    output.flush().await
+    write_frames(output, &buffer).await
 }
 
-/// Writes what arrives on `queue` until it closes. Messages that are waiting go out together.
+/// Writes what arrives on `queue` until it closes.
 pub async fn write_all<T: Serialize>(
     output: &mut (impl AsyncWrite + Unpin),
     queue: &mut mpsc::UnboundedReceiver<T>,
 ) -> io::Result<()> {
-    const BATCH: usize = 256 << 10;
     while let Some(message) = queue.recv().await {
-        let mut buffer = Vec::with_capacity(1024);
-        frame::append(&mut buffer, &message)?;
-        while buffer.len() < BATCH
-            && let Ok(message) = queue.try_recv()
-        {
-            frame::append(&mut buffer, &message)?;
-        }
-        output.write_all(&buffer).await?;
-        output.flush().await?;
+        write_with_waiting(output, &message, queue).await?;
     }
     Ok(())
+}
+
+/// Messages that are waiting on `queue` go out together with the first.
+pub async fn write_with_waiting<T: Serialize>(
+    output: &mut (impl AsyncWrite + Unpin),
+    first: &T,
+    queue: &mut mpsc::UnboundedReceiver<T>,
+) -> io::Result<()> {
+    let mut buffer = Vec::with_capacity(1024);
+    frame::append(&mut buffer, first)?;
+    while buffer.len() < SLICE
+        && let Ok(message) = queue.try_recv()
+    {
+        frame::append(&mut buffer, &message)?;
+    }
+    write_frames(output, &buffer).await
+}
+
+async fn write_frames(output: &mut (impl AsyncWrite + Unpin), frames: &[u8]) -> io::Result<()> {
+    for slice in frames.chunks(SLICE) {
+        output.write_all(slice).await?;
+        give_way_after(slice).await;
+    }
+    output.flush().await
+}
+
+async fn give_way_after(slice: &[u8]) {
+    if slice.len() == SLICE {
+        tokio::task::yield_now().await;
+    }
 }

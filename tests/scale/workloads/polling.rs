@@ -1,6 +1,7 @@
 //! The delay of a job's start, alone and while 50 users poll a queue of 10,000.
 
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -59,10 +60,10 @@ fn start_delay(controller: &Controller, nodes: &Nodes) -> Result<f64> {
     (0..sized(250)).map(trial).collect::<Result<_>>().map(median)
 }
 
-/// Gives its rounds a second. The commands stand for those on other hosts, and so yield the CPUs.
+/// Gives its rounds a second.
 fn poll(controller: &Controller, user: usize, is_over: &AtomicBool) -> Result<f64> {
     thread::sleep(PERIOD * user as u32 / USERS as u32);
-    rustix::process::nice(19)?;
+    yield_the_cpus()?;
     let (began, mut rounds, uid) = (Instant::now(), 0, FIRST_UID + user as u32);
     while rounds == 0 || !is_over.load(Ordering::Relaxed) {
         for line in ["squeue", "sacct"] {
@@ -73,4 +74,12 @@ fn poll(controller: &Controller, user: usize, is_over: &AtomicBool) -> Result<f6
         thread::sleep((PERIOD * rounds).saturating_sub(began.elapsed()));
     }
     Ok(f64::from(rounds) / began.elapsed().as_secs_f64())
+}
+
+/// The commands of this thread stand for those on other hosts. Being nice would not do: a daemon
+/// that wakes still waits for the end of a nice process's time slice.
+fn yield_the_cpus() -> Result<()> {
+    let thread = nix::unistd::gettid().to_string();
+    ensure!(Command::new("chrt").args(["--idle", "-p", "0", &thread]).status()?.success());
+    Ok(())
 }
