@@ -13,6 +13,7 @@ mod notice;
 mod peer;
 mod reload;
 mod requests;
+mod spares;
 mod staging;
 mod standby;
 mod steps;
@@ -30,7 +31,7 @@ use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rota_common::Name;
 use rota_common::config::{self, Config};
-use rota_common::link::{Endpoint, Key, Role};
+use rota_common::link::{Endpoint, Key, Link, Role};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
@@ -60,6 +61,7 @@ struct Daemon {
     own_ip: Cell<Option<IpAddr>>,
     /// Where other nodes listen.
     addresses: RefCell<HashMap<Name, String>>,
+    spares: spares::Spares<Link>,
     /// One that keeps trying is logged once.
     last_turned_away: Cell<Option<IpAddr>>,
 }
@@ -117,6 +119,7 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
         controller_ip: Cell::default(),
         own_ip: Cell::default(),
         addresses: RefCell::default(),
+        spares: Default::default(),
         turnstile: Default::default(),
         last_turned_away: Cell::default(),
     });

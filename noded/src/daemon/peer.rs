@@ -4,11 +4,11 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsFd;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rota_common::Name;
-use rota_common::link::{self, Link, LinkError, Role};
+use rota_common::link::{self, Endpoint, Link, LinkError, Role};
 use rota_common::wire::frame::Packed;
 use rota_common::wire::local::{Answer, NodeRequest, PeerCall};
 use rota_common::wire::request::{Query, Refusal, RefusalKind, Reply, Request};
@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::requests::Served;
-use super::{Daemon, after_failed_accept};
+use super::{Daemon, after_failed_accept, spares};
 
 /// Longer than a node waits for a launch.
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
@@ -53,7 +53,12 @@ pub async fn call(
         None => match ask(daemon, gid, name, &call).await {
             Ok((Answer::Attached, link)) => {
                 link::write(&mut stream, &Answer::Attached).await?;
-                return splice(link, stream).await.map(|()| None);
+                let began = Instant::now();
+                splice(link, stream).await?;
+                if began.elapsed() < spares::KEPT_FOR {
+                    dial_ahead(daemon, name);
+                }
+                return Ok(None);
             }
             Ok((answer, _)) => answer,
             Err(error) => {
@@ -75,12 +80,32 @@ pub(super) async fn ask(
     name: &Name,
     call: &PeerCall,
 ) -> Result<(Answer, Link)> {
+    // The node's daemon may have been restarted since the spare was dialled.
+    if let Some(spare) = daemon.spares.take(name).await
+        && let Ok(answered) = exchange(spare, call).await
+    {
+        return Ok(answered);
+    }
     let address = address_of(daemon, (call.uid, gid), name).await?;
-    let dialled = daemon.endpoint.dial(address.as_str(), Role::Node).await;
-    let (mut link, peer) = dialled.with_context(|| address.clone())?;
+    exchange(dial(&daemon.endpoint, address, name).await?, call).await
+}
+
+async fn dial(endpoint: &Endpoint, address: String, name: &Name) -> Result<Link> {
+    let dialled = endpoint.dial(address.as_str(), Role::Node).await;
+    let (link, peer) = dialled.with_context(|| address.clone())?;
     if peer.name != *name {
         return Err(LinkError::WrongPeer(peer.name)).context(address);
     }
+    Ok(link)
+}
+
+fn dial_ahead(daemon: &Daemon, node: &Name) {
+    let Some(address) = daemon.addresses.borrow().get(node).cloned() else { return };
+    let (endpoint, name) = (daemon.endpoint.clone(), node.clone());
+    daemon.spares.prepare(node, async move { dial(&endpoint, address, &name).await.ok() });
+}
+
+async fn exchange(mut link: Link, call: &PeerCall) -> Result<(Answer, Link)> {
     link::write(&mut link, call).await?;
     let answer = timeout(ANSWER_WITHIN, link::read(&mut link)).await;
     Ok((answer.map_err(|_| anyhow!("no answer within {ANSWER_WITHIN:?}"))??, link))
