@@ -13,19 +13,41 @@ mod jobs;
 mod workloads;
 
 use std::env;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+/// Followed by the one workload that this process is to run.
+const PLAY: &str = "--play";
 
 fn main() -> Result<()> {
     ensure!(rota_tests::is_root(), "it needs root, to run commands as many users");
     let asked: Vec<_> = env::args().skip(1).collect();
-    let names = workloads::ALL.map(|(name, _)| name);
-    if let Some(unknown) = asked.iter().find(|name| !names.contains(&name.as_str())) {
-        anyhow::bail!("there is no workload {unknown}; there are: {}", names.join(" "));
+    match &asked[..] {
+        [flag, name] if flag == PLAY => {
+            emulation::allow_many_links()?;
+            find(name)?()
+        }
+        [] => run_each(&workloads::ALL.map(|(name, _)| name.into())),
+        _ => run_each(&asked),
     }
-    emulation::allow_many_links()?;
+}
+
+/// Each in a new process. Forking one that an earlier workload has made large takes longer than what is measured.
+fn run_each(names: &[String]) -> Result<()> {
+    names.iter().try_for_each(|name| find(name).map(drop))?;
+    // Cargo may have to build it, which must not be during a measurement.
+    let rota = rota_tests::rota();
     figures::print_header();
-    let is_asked = |name: &str| asked.is_empty() || asked.iter().any(|it| it == name);
-    let mut chosen = workloads::ALL.into_iter().filter(|(name, _)| is_asked(name));
-    chosen.try_for_each(|(name, run)| run().context(name))
+    for name in names {
+        let mut command = Command::new(env::current_exe()?);
+        ensure!(command.args([PLAY, name]).env("ROTA", rota).status()?.success(), "{name} failed");
+    }
+    Ok(())
+}
+
+fn find(name: &str) -> Result<workloads::Workload> {
+    let found = workloads::ALL.into_iter().find(|(known, _)| *known == name);
+    let names = workloads::ALL.map(|(name, _)| name).join(" ");
+    Ok(found.with_context(|| format!("there is no workload {name}; there are: {names}"))?.1)
 }

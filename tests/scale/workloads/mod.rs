@@ -7,7 +7,7 @@ mod polling;
 mod queue;
 mod wide;
 
-type Workload = fn() -> anyhow::Result<()>;
+pub type Workload = fn() -> anyhow::Result<()>;
 
 pub const ALL: [(&str, Workload); 6] = [
     ("queue", queue::run),
