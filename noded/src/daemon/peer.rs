@@ -80,11 +80,12 @@ pub(super) async fn ask(
     name: &Name,
     call: &PeerCall,
 ) -> Result<(Answer, Link)> {
-    // The node's daemon may have been restarted since the spare was dialled.
-    if let Some(spare) = daemon.spares.take(name).await
-        && let Ok(answered) = exchange(spare, call).await
-    {
-        return Ok(answered);
+    if let Some(spare) = daemon.spares.take(name).await {
+        match exchange(spare, call).await {
+            // The node's daemon may have been restarted since. Silence is not waited out twice.
+            Err(error) if error.is::<io::Error>() => {}
+            result => return result,
+        }
     }
     let address = address_of(daemon, (call.uid, gid), name).await?;
     exchange(dial(&daemon.endpoint, address, name).await?, call).await
