@@ -4,6 +4,8 @@
 //! outcome is kept until the controller has it on disk.
 
 mod released;
+mod runs;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +17,6 @@ use rota_common::job::{Allocation, Cause};
 use rota_common::step::Outcome;
 use rota_common::value::Span;
 use rota_common::wire::node::{Clock, FromNode, Hello, Launch, NodeSettings, ToNode};
-use rota_common::wire::request::SignalTarget;
 use serde::{Deserialize, Serialize};
 
 use self::released::Released;
@@ -232,9 +233,7 @@ impl Ledger {
             let cause = Cause::NodeFailed { node: self.node.clone(), error: error.clone() };
             run.closed.get_or_insert(cause.clone());
             self.drain(error);
-            self.live_steps(id)
-                .into_iter()
-                .for_each(|key| self.stop(key, cause.clone(), Order::Stop));
+            self.stop_all(id, &cause);
         }
         self.live_steps(id).into_iter().for_each(|key| self.spawn(key, now));
         self.advance(id);
@@ -274,173 +273,6 @@ impl Ledger {
 
     pub fn drain(&mut self, reason: String) {
         self.effects.push(Effect::Send(FromNode::Drain { reason }));
-    }
-
-    fn launch(&mut self, launch: Box<Launch>, now: Span) {
-        let key = launch.key();
-        if self.steps.contains_key(&key) {
-            return;
-        }
-        if !self.runs.contains_key(&key.run) && !self.released.contains(key.run) {
-            let mut run = Run::new(Box::new(launch.job.clone()));
-            if self.settings.hooks.prolog.is_some() {
-                run.in_prolog = true;
-                self.effects.push(Effect::Prolog(run.job.clone()));
-            }
-            self.runs.insert(key.run, run);
-        }
-        let uid = launch.job.owner.uid;
-        self.steps.insert(key, Step { uid, stage: Stage::Waiting { launch, since: now } });
-        match self.runs.get(&key.run) {
-            None => self.stop(key, Cause::JobEnded, Order::Stop),
-            Some(Run { closed: Some(cause), .. }) => self.stop(key, cause.clone(), Order::Stop),
-            Some(Run { in_prolog: true, .. }) => {}
-            Some(_) => self.spawn(key, now),
-        }
-    }
-
-    fn spawn(&mut self, key: StepKey, now: Span) {
-        let Some(step) = self.steps.get_mut(&key) else { return };
-        match std::mem::replace(&mut step.stage, Stage::Running) {
-            Stage::Waiting { mut launch, since } => {
-                if !launch.clock.suspended {
-                    launch.clock.time_left = launch.clock.time_left.map(|t| t - (now - since));
-                }
-                self.effects.push(Effect::Spawn(launch));
-            }
-            other => step.stage = other,
-        }
-    }
-
-    fn set_limit(&mut self, key: StepKey, limit: Option<Span>) {
-        match self.steps.get_mut(&key).map(|step| &mut step.stage) {
-            Some(Stage::Waiting { launch, .. }) => launch.step_time_left = limit,
-            Some(Stage::Running) => self.tell(key, Order::Limit(limit)),
-            _ => {}
-        }
-    }
-
-    fn set_clock(&mut self, run: RunId, clock: Clock, now: Span) {
-        for key in self.live_steps(run) {
-            match self.steps.get_mut(&key).map(|step| &mut step.stage) {
-                Some(Stage::Waiting { launch, since }) => (launch.clock, *since) = (clock, now),
-                _ => self.tell(key, Order::Clock(clock)),
-            }
-        }
-    }
-
-    fn signal(&mut self, run: RunId, signal: i32, target: SignalTarget) {
-        let children = target != SignalTarget::BatchShell;
-        for key in self.live_steps(run) {
-            let is_meant = match target {
-                SignalTarget::Steps => matches!(key.step, StepId::Numbered(_)),
-                SignalTarget::BatchShell => key.step == StepId::Batch,
-                SignalTarget::Everything => !matches!(key.step, StepId::Hidden(_)),
-                SignalTarget::Step(step) => key.step == step,
-            };
-            if is_meant {
-                self.tell(key, Order::Signal { signal, children });
-            }
-        }
-    }
-
-    fn notify(&mut self, run: RunId, message: &str) {
-        for key in self.live_steps(run) {
-            self.tell(key, Order::Notify(message.to_owned()));
-            // It comes first, and its error output is where its steps' lines would go.
-            if key.step == StepId::Batch {
-                break;
-            }
-        }
-    }
-
-    fn stop(&mut self, key: StepKey, cause: Cause, order: fn(Cause) -> Order) {
-        match self.steps.get(&key).map(|step| &step.stage) {
-            Some(Stage::Waiting { .. }) => {
-                self.step_ended(key, Outcome { cause, ..Outcome::default() });
-            }
-            _ => self.tell(key, order(cause)),
-        }
-    }
-
-    fn tell(&mut self, key: StepKey, order: Order) {
-        if matches!(self.steps.get(&key), Some(Step { stage: Stage::Running, .. })) {
-            self.effects.push(Effect::Tell(key, order));
-        }
-    }
-
-    fn release(&mut self, id: RunId, cause: Cause, with_epilog: bool) {
-        let Some(run) = self.runs.get_mut(&id) else {
-            return self.effects.push(Effect::Send(FromNode::Released(id)));
-        };
-        if run.release == Release::NotYet {
-            run.release = Release::Due { with_epilog };
-            run.closed.get_or_insert(cause.clone());
-            self.live_steps(id)
-                .into_iter()
-                .for_each(|key| self.stop(key, cause.clone(), Order::Stop));
-        }
-        self.advance(id);
-    }
-
-    /// Goes on with a release that nothing holds up any more.
-    fn advance(&mut self, id: RunId) {
-        let is_idle = self.live_steps(id).is_empty();
-        let Some(run) = self.runs.get_mut(&id).filter(|run| is_idle && !run.in_prolog) else {
-            return;
-        };
-        match run.release {
-            Release::Due { with_epilog }
-                if run.job.spec.staging.is_some() || self.settings.ships_logs =>
-            {
-                run.release = Release::StagingOut { with_epilog };
-                self.effects
-                    .push(Effect::StageOut { job: run.job.clone(), is_wanted: with_epilog });
-            }
-            Release::Due { with_epilog: true } | Release::StagedOut { with_epilog: true }
-                if self.settings.hooks.epilog.is_some() =>
-            {
-                run.release = Release::InEpilog;
-                self.effects.push(Effect::Epilog(run.job.clone()));
-            }
-            Release::Due { .. } | Release::StagedOut { .. } => self.finish(id),
-            Release::NotYet | Release::StagingOut { .. } | Release::InEpilog => {}
-        }
-    }
-
-    fn finish(&mut self, run: RunId) {
-        if self.runs.remove(&run).is_some() {
-            self.released.insert(run);
-            self.effects.extend([Effect::Send(FromNode::Released(run)), Effect::RemoveRun(run)]);
-        }
-    }
-
-    fn forget(&mut self, key: StepKey) {
-        if self.steps.get(&key).is_some_and(|step| !step.is_live()) {
-            self.steps.remove(&key);
-            self.effects.push(Effect::RemoveStep(key));
-        }
-    }
-
-    fn disown(&mut self) {
-        self.disowned = true;
-        for run in self.runs.keys().copied().collect::<Vec<_>>() {
-            self.release(run, self.given_up(), false);
-        }
-        for key in self.steps.keys().copied().collect::<Vec<_>>() {
-            self.forget(key);
-        }
-    }
-
-    fn given_up(&self) -> Cause {
-        let error = "the controller has given up this run of the job".into();
-        Cause::NodeFailed { node: self.node.clone(), error }
-    }
-
-    fn live_steps(&self, run: RunId) -> Vec<StepKey> {
-        let steps = self.steps.range(StepKey { run, step: StepId::Batch }..);
-        let steps = steps.take_while(|(key, _)| key.run == run);
-        steps.filter(|(_, step)| step.is_live()).map(|(&key, _)| key).collect()
     }
 }
 

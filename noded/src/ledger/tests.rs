@@ -4,6 +4,7 @@ use rota_common::id::JobId;
 use rota_common::job::{Layout, Share};
 use rota_common::step::Distribution;
 use rota_common::value::{TimeLimit, Timestamp};
+use rota_common::wire::request::SignalTarget;
 
 use super::*;
 
