@@ -58,7 +58,7 @@ impl Core {
             return Err(RefusalKind::Unavailable.because(why));
         }
         let hold = hold || spec.priority.take_if(|priority| *priority == 0).is_some();
-        submit_line.truncate(super::admit::LONGEST_SUBMIT_LINE);
+        submit_line.truncate(super::form::LONGEST_SUBMIT_LINE);
         let mut job = Job {
             id: self.jobs.peek_id(),
             attempt: 0,

@@ -71,7 +71,7 @@ impl Core {
             self.require(caller, Right::Enter(old))?;
         }
         change_any_time(spec, patch);
-        super::admit::check_sizes(spec)?;
+        super::form::check_sizes(spec)?;
         if let Some(change) = patch.time_limit {
             job.time_limit = changed_limit(old.time_limit, change)?;
             spec.time_limit = Some(job.time_limit);

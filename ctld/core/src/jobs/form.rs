@@ -1,0 +1,165 @@
+//! The form that a request must have on any cluster: its sizes, its counts, and options that agree.
+
+use std::collections::BTreeSet;
+
+use rota_common::Name;
+use rota_common::job::{
+    FilePattern, GresRequest, JobSpec, MemoryRequest, NodeCount, Per, Resources,
+};
+use rota_common::text::count;
+use rota_common::value::Gres;
+use rota_common::wire::request::RefusalKind;
+
+use super::admit::invalid;
+use crate::Outcome;
+
+const LONGEST_LABEL: usize = 1024;
+const LONGEST_PATH: usize = 4096;
+pub(super) const LONGEST_SUBMIT_LINE: usize = 64 << 10;
+/// Of tasks, and of anything else that is counted. Far above any machine, and far below an overflow.
+const LARGEST_COUNT: u32 = 1 << 24;
+const MOST_LIST_ITEMS: usize = 64;
+
+pub(super) fn check_sizes(spec: &JobSpec) -> Outcome {
+    spec.staging.iter().try_for_each(|staging| staging.check()).map_err(invalid)?;
+    let label = |text: &Option<Name>| text.as_ref().map_or(0, |text| text.len());
+    let file =
+        |pattern: &Option<FilePattern>| pattern.as_ref().map_or(0, |pattern| pattern.0.len());
+    let mail_to = spec.mail.as_ref().and_then(|mail| mail.to.as_deref()).unwrap_or_default();
+    let sizes = [
+        ("job name", spec.name.len(), LONGEST_LABEL),
+        ("account", label(&spec.account), LONGEST_LABEL),
+        ("QOS", label(&spec.qos), LONGEST_LABEL),
+        ("reservation", label(&spec.reservation), LONGEST_LABEL),
+        ("wckey", label(&spec.wckey), LONGEST_LABEL),
+        ("submit host", spec.submit_host.len(), LONGEST_LABEL),
+        ("mail address", mail_to.len(), LONGEST_LABEL),
+        ("resource list", spec.pbs.as_ref().map_or(0, |pbs| pbs.size()), LONGEST_SUBMIT_LINE),
+        ("comment", label(&spec.comment), LONGEST_PATH),
+        ("working directory", spec.work_dir.len().max(spec.submit_dir.len()), LONGEST_PATH),
+        ("command", spec.command.as_ref().map_or(0, |command| command.len()), LONGEST_PATH),
+        (
+            "file name",
+            file(&spec.streams.input)
+                .max(file(&spec.streams.output))
+                .max(file(&spec.streams.error)),
+            LONGEST_PATH,
+        ),
+    ];
+    if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
+        return Err(invalid(format!("the {what} has {size} bytes, and the limit is {limit}")));
+    }
+    match super::mail::addresses(mail_to).find(|address| !super::mail::is_address(address)) {
+        Some(address) => {
+            Err(invalid(format!("{address:?} is not a user's name or a mail address")))
+        }
+        None if spec.partitions.len() > MOST_LIST_ITEMS => {
+            Err(invalid(format!("a job can name at most {MOST_LIST_ITEMS} partitions")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Refuses counts that placement cannot work with. For steps too.
+pub fn check_counts(resources: &Resources) -> Outcome {
+    let counts = [
+        ("tasks", resources.tasks),
+        ("nodes", resources.nodes.map(|nodes| nodes.min)),
+        ("tasks for each node", resources.tasks_per_node),
+        ("tasks for each chunk", resources.tasks_together),
+        ("CPUs for each task", resources.cpus_per_task),
+        ("CPUs for each node", resources.min_cpus_per_node),
+        ("CPUs for each GPU", resources.cpus_per_gpu),
+        ("tasks for each GPU", resources.tasks_per_gpu),
+        ("tasks for each socket", resources.tasks_per_socket),
+        ("tasks for each core", resources.tasks_per_core),
+        ("threads for each core", resources.threads_per_core),
+    ];
+    if let Some((what, Some(n))) =
+        counts.into_iter().find(|(_, n)| n.is_some_and(|n| !(1..=LARGEST_COUNT).contains(&n)))
+    {
+        return Err(invalid(format!(
+            "the number of {what} must be from 1 to {LARGEST_COUNT}, not {n}"
+        )));
+    } else if resources.gres.len().max(resources.licenses.len()) > MOST_LIST_ITEMS {
+        return Err(invalid(format!(
+            "a job can name at most {MOST_LIST_ITEMS} generic resources, and as many licences"
+        )));
+    } else if resources.gres.iter().filter(|request| request.per == Per::Job).count() > 1 {
+        return Err(invalid("--gpus takes one type; for several, use --gpus-per-node"));
+    }
+    let excluded: BTreeSet<&Name> = resources.exclude.iter().collect();
+    match resources.include.iter().find(|node| excluded.contains(node)) {
+        Some(node) => Err(invalid(format!("node {node} is both asked for and excluded"))),
+        None => Ok(()),
+    }
+}
+
+/// Names the options that contradict `--nodes`, which placement could only put as too few nodes.
+fn check_node_count(resources: &Resources) -> Outcome {
+    let Some(NodeCount { max, .. }) = resources.nodes else { return Ok(()) };
+    let why = match resources.tasks.zip(resources.tasks_per_node) {
+        Some((tasks, each)) if tasks.div_ceil(each) > max => {
+            format!("{tasks} tasks at --ntasks-per-node={each} need {} nodes", tasks.div_ceil(each))
+        }
+        _ if resources.include.len() > max as usize => {
+            format!("--nodelist names {} nodes", resources.include.len())
+        }
+        _ => return Ok(()),
+    };
+    Err(RefusalKind::Impossible.because(format!("{why}, and --nodes allows at most {max}")))
+}
+
+/// Settles what can be read in only one way, so that equal requests look equal.
+pub(super) fn tidy(resources: &mut Resources, warnings: &mut Vec<String>) -> Outcome {
+    check_counts(resources)?;
+    resources.include = std::mem::take(&mut resources.include).sorted();
+    resources.exclude = std::mem::take(&mut resources.exclude).sorted();
+    resources.gres.retain(|request| request.gres.count > 0);
+    resources.licenses.sort_by(|a, b| a.name.cmp(&b.name));
+    resources.licenses.dedup_by(|again, first| {
+        let same = again.name == first.name;
+        first.count = first.count.saturating_add(if same { again.count } else { 0 });
+        same
+    });
+    if let Some((tasks, nodes)) =
+        resources.tasks.zip(resources.nodes).filter(|(tasks, nodes)| nodes.min > *tasks)
+    {
+        warnings.push(format!(
+            "can't run {} on {} nodes, so the job gets {}",
+            count(tasks, "task"),
+            nodes.min,
+            count(tasks, "node")
+        ));
+        resources.nodes = Some(NodeCount::exactly(tasks));
+    }
+    check_node_count(resources)?;
+    let has_gpus = resources.gres.iter().any(|request| request.gres.is_gpu());
+    match (resources.tasks_per_gpu, resources.tasks) {
+        (Some(sharing), Some(tasks)) if !has_gpus => {
+            let gres =
+                Gres { name: "gpu".into(), kind: None, count: tasks.div_ceil(sharing).into() };
+            resources.gres.push(GresRequest { gres, per: Per::Job });
+        }
+        _ if has_gpus => {}
+        (Some(_), _) => return Err(invalid("--ntasks-per-gpu needs a number of GPUs or of tasks")),
+        _ if matches!(resources.memory, Some(MemoryRequest::PerGpu(_))) => {
+            return Err(invalid("--mem-per-gpu needs a request for GPUs"));
+        }
+        _ if resources.cpus_per_gpu.is_some() => {
+            return Err(invalid("--cpus-per-gpu needs a request for GPUs"));
+        }
+        _ => {}
+    }
+    // Slurm reads zero as "all of the node's" in each of its memory options.
+    if let Some(
+        MemoryRequest::PerCpu(memory)
+        | MemoryRequest::PerGpu(memory)
+        | MemoryRequest::PerTask(memory),
+    ) = resources.memory
+        && memory.0 == 0
+    {
+        resources.memory = Some(MemoryRequest::PerNode(memory));
+    }
+    Ok(())
+}
