@@ -174,6 +174,16 @@ impl Job {
         }
     }
 
+    /// How many jobs the record stands for: its folded tasks, or else itself.
+    pub fn stands_for(&self) -> u32 {
+        self.folded.as_ref().map_or(1, |tasks| tasks.len())
+    }
+
+    /// The id that its submission was given, which all the records of an array share.
+    pub fn submission(&self) -> JobId {
+        self.array.map_or(self.id, |array| array.id)
+    }
+
     /// Where it runs or ran, or else all that it may use.
     pub fn partitions(&self) -> &[Name] {
         self.run.as_ref().map_or(&self.spec.partitions, |run| std::slice::from_ref(&run.partition))
@@ -191,6 +201,11 @@ impl Job {
 
     pub fn nodes(&self) -> HostList {
         self.shares().iter().map(|share| share.node.clone()).collect()
+    }
+
+    /// On all its nodes, also those that it has released.
+    pub fn allocated_cpus(&self) -> u64 {
+        self.shares().iter().map(|share| u64::from(share.cpus)).sum()
     }
 
     pub fn exit(&self) -> Exit {

@@ -206,7 +206,7 @@ impl<'a> Replay<'a> {
             self.busy_cpus -= cpus;
         }
         let (arrival, run_time) = (&self.arrivals[live.arrival], job.elapsed(self.now));
-        let cpus = job.shares().iter().map(|share| u64::from(share.cpus)).sum();
+        let cpus = job.allocated_cpus();
         if job.state == JobState::Running {
             let due = self.now + (arrival.run_time - run_time);
             live.running = Some((due, cpus));

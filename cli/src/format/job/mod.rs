@@ -96,7 +96,7 @@ impl JobRow {
     }
 
     pub fn shown_id(&self) -> Id<'_> {
-        Id { job: self.array.map_or(self.id, |array| array.id), tasks: self.tasks(), step: None }
+        Id { job: self.submission(), tasks: self.tasks(), step: None }
     }
 
     /// Of a stored job, only what its own record tells.

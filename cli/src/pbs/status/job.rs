@@ -89,7 +89,7 @@ impl Known {
 
     /// How many jobs it stands for.
     pub fn count(&self) -> u32 {
-        self.job.folded.as_ref().map_or(1, |folded| folded.len())
+        self.job.stands_for()
     }
 }
 
@@ -133,7 +133,7 @@ impl Row<'_> {
 pub fn rows<'a>(all: &'a [Known], tasks: Tasks, only: Option<&Indices>) -> Vec<Row<'a>> {
     let mut groups = BTreeMap::<JobId, Vec<&Known>>::new();
     for known in all {
-        groups.entry(known.job.array.map_or(known.job.id, |it| it.id)).or_default().push(known);
+        groups.entry(known.job.submission()).or_default().push(known);
     }
     let (now, mut rows) = (Timestamp::now(), Vec::new());
     for members in groups.into_values() {

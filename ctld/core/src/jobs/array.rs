@@ -47,7 +47,7 @@ impl Core {
         change: impl FnOnce(&mut ArrayProgress, u32),
     ) {
         let job = &self.jobs[id];
-        let tasks = job.folded.as_ref().map_or(1, |folded| folded.len());
+        let tasks = job.stands_for();
         if let Some(array) = job.array.filter(|array| self.jobs.get(array.id).is_some()) {
             self.change_job(array.id, |lead| {
                 lead.progress.as_deref_mut().map(|progress| change(progress, tasks))
@@ -70,7 +70,7 @@ impl Core {
         let room = self.progress(job).and_then(|progress| {
             Some(progress.throttle?.saturating_sub(progress.started - progress.ended))
         });
-        job.folded.as_ref().map_or(1, |tasks| tasks.len()).min(room.unwrap_or(u32::MAX)).max(1)
+        job.stands_for().min(room.unwrap_or(u32::MAX)).max(1)
     }
 
     /// Takes a throttled job out of the queue, where it would hold up its lane.

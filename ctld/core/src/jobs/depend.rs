@@ -176,8 +176,9 @@ impl Core {
         let mut others = self
             .jobs
             .namesakes(job.owner.uid, &job.spec.name)
-            .filter(|other| submission(other) != submission(job));
-        others.find(|other| other.state != JobState::Pending || submission(other) < submission(job))
+            .filter(|other| other.submission() != job.submission());
+        others
+            .find(|other| other.state != JobState::Pending || other.submission() < job.submission())
     }
 
     fn standing(&self, job: &Job, whole_array: bool) -> Standing {
@@ -222,7 +223,7 @@ impl Core {
         let first = self.jobs.namesakes(uid, name).find(|job| job.state == JobState::Pending);
         let Some(first) = first.filter(|job| job.dependency.is_some()) else { return };
         let records: Vec<JobId> =
-            self.jobs.members(submission(first)).map(|job| job.id).chain([first.id]).collect();
+            self.jobs.members(first.submission()).map(|job| job.id).chain([first.id]).collect();
         self.jobs.review(records);
     }
 
@@ -292,9 +293,4 @@ impl Core {
 
 fn correlated(condition: &Condition) -> bool {
     condition.kind == ConditionKind::AfterCorr && condition.whole_array
-}
-
-/// All the records of an array count as one job.
-fn submission(job: &Job) -> JobId {
-    job.array.map_or(job.id, |array| array.id)
 }

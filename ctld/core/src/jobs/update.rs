@@ -88,7 +88,7 @@ impl Core {
         }
         if needs_check {
             let moves = (&job.spec.account, &job.spec.qos) != (&old.spec.account, &old.spec.qos);
-            let tasks = if moves { job.folded.as_ref().map_or(1, |tasks| tasks.len()) } else { 0 };
+            let tasks = if moves { job.stands_for() } else { 0 };
             self.admit(caller, &mut job, tasks)?;
         }
         if patch.priority.is_some_and(|priority| priority > 0) {

@@ -190,7 +190,7 @@ impl Core {
     /// None for a job that has ended.
     pub(crate) fn stake(&mut self, id: JobId) -> Option<Stake> {
         let job = Some(&self.jobs[id]).filter(|job| !job.state.has_ended())?;
-        let unfinished_tasks = job.folded.as_ref().map_or(1, |tasks| tasks.len());
+        let unfinished_tasks = job.stands_for();
         let (holds_nodes, uses_cpus) = (job.run.is_some(), job.state == JobState::Running);
         Some(Stake { group: self.enrol_key(key(job)), unfinished_tasks, holds_nodes, uses_cpus })
     }

@@ -88,7 +88,7 @@ impl Rank {
     fn new(job: &Job, tier: u32, priority: i64) -> Self {
         let index =
             job.array.and_then(|array| array.index).or_else(|| job.folded.as_ref()?.first());
-        let submission = job.array.map_or(job.id, |array| array.id);
+        let submission = job.submission();
         Self {
             tier: Reverse(tier),
             priority: Reverse(priority),

@@ -19,7 +19,7 @@ pub struct Loss {
 
 impl Loss {
     pub fn of(job: &Job, now: Timestamp) -> Self {
-        let cpus = job.shares().iter().map(|share| u64::from(share.cpus)).sum();
+        let cpus = job.allocated_cpus();
         Self { cpus, elapsed: job.elapsed(now), id: Reverse(job.id) }
     }
 }

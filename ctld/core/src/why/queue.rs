@@ -116,8 +116,7 @@ impl Core {
             .collect();
         let mut tally: BTreeMap<&str, u64> = BTreeMap::new();
         for (cause, other) in causes.values() {
-            *tally.entry(cause).or_default() +=
-                u64::from(other.folded.as_ref().map_or(1, |tasks| tasks.len()));
+            *tally.entry(cause).or_default() += u64::from(other.stands_for());
         }
         let total: u64 = tally.values().sum();
         if total > 0 {
