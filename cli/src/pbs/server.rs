@@ -4,10 +4,10 @@ use anyhow::Result;
 use rota_common::Name;
 use rota_common::config::PbsDialect;
 use rota_common::job::JobFilter;
-use rota_common::wire::request::{HistoryQuery, JobSteps, Query, Refusal, RefusalKind, Reply};
+use rota_common::wire::request::{HistoryJobSteps, Refusal, RefusalKind};
 
 use super::id::JobName;
-use crate::client::{Client, unexpected};
+use crate::client::Client;
 use crate::report::{self, Fatal};
 
 pub struct Server {
@@ -21,15 +21,9 @@ pub struct Server {
 impl Server {
     pub fn connect() -> Result<Self> {
         let mut client = Client::new()?;
-        match client.query(Query::Config)? {
-            Reply::Config(config) => Ok(Self {
-                client,
-                controller: config.controller_address().0.into(),
-                name: config.cluster,
-                dialect: config.pbs_dialect,
-            }),
-            other => Err(unexpected(&other)),
-        }
+        let config = client.config()?;
+        let controller = config.controller_address().0.into();
+        Ok(Self { client, controller, name: config.cluster, dialect: config.pbs_dialect })
     }
 
     pub fn is_torque(&self) -> bool {

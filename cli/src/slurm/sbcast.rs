@@ -8,9 +8,8 @@ use bstr::ByteSlice;
 use rota_common::id::{JobId, StepId};
 use rota_common::job::{JobFilter, Layout};
 use rota_common::value::HostList;
-use rota_common::wire::request::{Query, Reply};
 
-use crate::client::{Client, unexpected};
+use crate::client::Client;
 use crate::getopt::Takes;
 use crate::report;
 use crate::step::{Broadcast, Session};
@@ -108,12 +107,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
 }
 
 fn nodes_of(client: &mut Client, job: JobId, step: StepId) -> Result<HostList> {
-    let listing = client.pages(|client, after| {
-        match client.query(Query::Steps { filter: Box::new(JobFilter::job(job)), after })? {
-            Reply::Steps(page) => Ok(page),
-            other => Err(unexpected(&other)),
-        }
-    })?;
+    let listing = client.steps(&JobFilter::job(job))?;
     let mut steps = listing.items.iter().flat_map(|job| &job.steps);
     let found = steps.find(|found| (found.key.run.job, found.key.step) == (job, step));
     let found = found.with_context(|| format!("step {job}.{step} is not running"))?;

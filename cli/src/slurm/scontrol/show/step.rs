@@ -4,10 +4,8 @@ use anyhow::{Context, Result, ensure};
 use rota_common::id::StepId;
 use rota_common::job::JobFilter;
 use rota_common::value::TimeLimit;
-use rota_common::wire::request::{Query, Reply};
 
 use super::{Record, Session, add, limit, print_json, text};
-use crate::client::unexpected;
 use crate::format::job::JobRow;
 use crate::format::step::StepRow;
 use crate::format::{Site, Value, json};
@@ -18,12 +16,7 @@ pub fn show(session: &mut Session, name: Option<&str>) -> Result<()> {
         name.map(slurm::operand::job_and_step).transpose().context("Invalid job id specified")?;
     let (job, wanted) = named.map_or((None, None), |(job, step)| (Some(job), step));
     let filter = JobFilter { jobs: job.into_iter().collect(), ..JobFilter::default() };
-    let listing = session.client()?.pages(|client, after| {
-        match client.query(Query::Steps { filter: Box::new(filter.clone()), after })? {
-            Reply::Steps(page) => Ok(page),
-            other => Err(unexpected(&other)),
-        }
-    })?;
+    let listing = session.client()?.steps(&filter)?;
     ensure!(listing.unknown.is_empty(), "Invalid job id specified: {}", name.unwrap_or_default());
     let site = Site::fetch(session.client()?)?;
     let hidden = if name.is_none() { session.out_of_sight(&site) } else { Vec::new() };
