@@ -8,7 +8,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nix::unistd::{Gid, Group, Uid, User, getgrouplist};
+use anyhow::Context;
+use nix::unistd::{Gid, Group, Uid, User, geteuid, getgrouplist, setgid, setgroups, setuid};
 use rota_common::job::Owner;
 use rota_common::wire::request::Caller;
 use rota_common::{Bytes, Name};
@@ -73,6 +74,20 @@ impl Lookup {
             Some(found) => found.is_ok() && self.began.elapsed() < FRESH_FOR,
         }
     }
+}
+
+/// Makes this process the user's for good. It looks nothing up.
+pub fn become_user(uid: u32, gid: u32, groups: &[u32]) -> anyhow::Result<()> {
+    let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
+    if geteuid().is_root() {
+        let groups: Vec<Gid> = groups.iter().map(|&id| id.into()).collect();
+        // Root of a user namespace may be unable to change groups, and has no need to.
+        setgroups(&groups)
+            .or_else(|error| if uid.is_root() { Ok(()) } else { Err(error) })
+            .context("cannot take the user's groups")?;
+        setgid(gid).with_context(|| format!("cannot become gid {gid}"))?;
+    }
+    setuid(uid).with_context(|| format!("cannot become uid {uid}"))
 }
 
 /// An id with no entry, as is usual in containers, goes by its number.

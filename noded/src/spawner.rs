@@ -13,7 +13,7 @@ use nix::sys::signal::SigSet;
 use nix::unistd::{Pid, dup2_stdin, setsid};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::{supervisor, sys};
 
@@ -27,19 +27,9 @@ pub struct Spawner {
 
 impl Spawner {
     pub fn start() -> io::Result<Self> {
-        let (near, far) = std::os::unix::net::UnixStream::pair()?;
-        near.set_nonblocking(true)?;
-        // This very program, also if an upgrade has replaced its file.
-        let child = Command::new("/proc/self/exe")
-            .arg0("rota")
-            .args(["internal", COMMAND])
-            .current_dir("/")
-            .stdin(OwnedFd::from(far))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let (child, socket) = start_internal(COMMAND)?;
         let pid = child.id().ok_or_else(|| io::Error::other("it ended at once"))?;
-        Ok(Self { socket: UnixStream::from_std(near)?, pid: Pid::from_raw(pid as i32) })
+        Ok(Self { socket, pid: Pid::from_raw(pid as i32) })
     }
 
     pub async fn spawn(&self, record: BorrowedFd<'_>, control: BorrowedFd<'_>) -> io::Result<()> {
@@ -47,6 +37,22 @@ impl Spawner {
         let send = || sys::send_with(self.socket.as_fd(), &[0], &fds);
         self.socket.async_io(Interest::WRITABLE, send).await.map(drop)
     }
+}
+
+/// Starts `rota internal COMMAND`, and gives the socket that leads to its standard input.
+pub fn start_internal(command: &str) -> io::Result<(Child, UnixStream)> {
+    let (near, far) = std::os::unix::net::UnixStream::pair()?;
+    near.set_nonblocking(true)?;
+    // This very program, also if an upgrade has replaced its file.
+    let child = Command::new("/proc/self/exe")
+        .arg0("rota")
+        .args(["internal", command])
+        .current_dir("/")
+        .stdin(OwnedFd::from(far))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    Ok((child, UnixStream::from_std(near)?))
 }
 
 pub fn serve() -> anyhow::Result<u8> {

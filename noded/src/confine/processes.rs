@@ -9,6 +9,8 @@ use nix::unistd::{Pid, getpid};
 use rota_common::id::{JobId, StepKey};
 use rota_common::text::{count, join};
 
+use crate::sys;
+
 /// Without cgroups, this variable is how the daemon finds what a dead supervisor left.
 pub const MARK: &str = "ROTA_STEP_MARK";
 
@@ -104,12 +106,8 @@ pub fn parse_list(text: &str) -> Vec<Pid> {
     numbers.filter(|&pid| pid > 0).map(Pid::from_raw).collect()
 }
 
-#[allow(unsafe_code)]
 pub fn signal_each(pids: &[Pid], signal: i32) {
-    for pid in pids {
-        // SAFETY: `kill` touches no memory. nix's wrapper cannot send real-time signals.
-        unsafe { libc::kill(pid.as_raw(), signal) };
-    }
+    pids.iter().for_each(|&pid| sys::kill(pid, signal));
 }
 
 /// Applies `act` to all that `list` gives, until a round finds nothing new.

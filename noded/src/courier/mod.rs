@@ -17,13 +17,14 @@ pub use inputs::Delivery;
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::{Gid, Uid, geteuid, setgid, setgroups, setuid};
 pub use reader::Logs;
 pub use results::Collection;
 use rota_common::staging::{Connection, Trouble};
 use rota_common::wire::local::{Answer, Call, Target};
 use rota_common::wire::{VERSION, frame};
 use serde::{Deserialize, Serialize};
+
+use crate::accounts;
 
 pub const COMMAND: &str = "courier";
 
@@ -61,7 +62,7 @@ pub fn serve() -> Result<u8> {
     let mut daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let order: Order = frame::read(&mut daemon)?;
     let report = match (become_user(&order), &order.errand) {
-        (Err(error), _) => Report::Failed(format!("cannot become uid {}: {error}", order.uid)),
+        (Err(error), _) => Report::Failed(format!("{error:#}")),
         (_, Errand::Deliver(delivery)) => delivery.deliver(&order.socket),
         (_, Errand::Collect(collection)) => collection.collect(&order.socket),
         (_, Errand::GiveUp(collection, why)) => collection.give_up(&order.socket, why),
@@ -71,19 +72,12 @@ pub fn serve() -> Result<u8> {
     Ok(0)
 }
 
-fn become_user(order: &Order) -> nix::Result<()> {
-    let uid = Uid::from_raw(order.uid);
-    if geteuid().is_root() {
-        let groups: Vec<Gid> = order.groups.iter().map(|&id| id.into()).collect();
-        // Root of a user namespace may be unable to change groups, and has no need to.
-        setgroups(&groups).or_else(|error| if uid.is_root() { Ok(()) } else { Err(error) })?;
-        setgid(order.gid.into())?;
-    }
-    setuid(uid)?;
+fn become_user(order: &Order) -> Result<()> {
+    accounts::become_user(order.uid, order.gid, &order.groups)?;
     umask(Mode::from_bits_truncate(0o022));
     prctl::set_name(c"rota-courier")?;
     // The next daemon starts its own. A change of user clears this, so it comes last.
-    prctl::set_pdeathsig(Signal::SIGKILL)
+    Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
 }
 
 fn call_depot(socket: &Path) -> Result<Connection, Trouble> {

@@ -9,9 +9,7 @@ mod sweep;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,12 +22,13 @@ use rota_common::wire::local::Answer;
 use rota_common::wire::node::FromNode;
 use rota_common::wire::request::{Caller, HistoryQuery, JobSteps, Query, Reply, Request};
 use tokio::net::UnixStream;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 
 use self::stage_in::Preparation;
 use super::node::Node;
 use super::{Daemon, peer};
 use crate::courier::{self, Errand, Order, Report};
+use crate::spawner::start_internal;
 
 /// From one try to the next, while another daemon is away.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -97,18 +96,7 @@ impl Node {
         let (groups, socket) = (account.login.groups.clone(), socket.clone());
         let order = Order { uid: owner.uid, gid: owner.gid, groups, socket, errand };
         let start = async {
-            let (near, far) = std::os::unix::net::UnixStream::pair()?;
-            near.set_nonblocking(true)?;
-            // This very program, also if an upgrade has replaced its file.
-            let child = Command::new("/proc/self/exe")
-                .arg0("rota")
-                .args(["internal", courier::COMMAND])
-                .current_dir("/")
-                .stdin(OwnedFd::from(far))
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()?;
-            let mut near = UnixStream::from_std(near)?;
+            let (child, mut near) = start_internal(courier::COMMAND)?;
             link::write(&mut near, &order).await?;
             io::Result::Ok((child, near))
         };

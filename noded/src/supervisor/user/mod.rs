@@ -7,28 +7,24 @@ mod exec;
 mod files;
 mod receive;
 
-use std::ffi::OsStr;
 use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 pub use complaints::{Complaint, Complaints};
 use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::{
-    Gid, Pid, Uid, dup2_stderr, dup2_stdin, dup2_stdout, geteuid, setgid, setgroups, setpgid,
-    setsid, setuid,
-};
+use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setpgid, setsid};
 use rota_common::id::StepId;
+use rota_common::staging::as_path;
 use rota_common::text::printable;
 use rota_common::wire::stream::{Program, Start};
 
 use super::wiring::Wiring;
 use crate::confine::Cell;
 use crate::control::Assignment;
-use crate::{mpi, sys};
+use crate::{accounts, mpi, sys};
 
 /// What a child sees of its supervisor.
 pub struct Child<'a> {
@@ -107,16 +103,7 @@ impl Child<'_> {
     fn become_user(&self, keep: &[BorrowedFd<'_>]) -> Result<()> {
         sys::close_all_but(&[keep, &[self.complaints.sender()]].concat());
         let owner = &self.assignment.launch.job.owner;
-        let (uid, gid) = (Uid::from_raw(owner.uid), Gid::from_raw(owner.gid));
-        if geteuid().is_root() {
-            let groups: Vec<_> = self.assignment.login.groups.iter().map(|&id| id.into()).collect();
-            // Root of a user namespace may be unable to change groups, and has no need to.
-            setgroups(&groups)
-                .or_else(|error| if uid.is_root() { Ok(()) } else { Err(error) })
-                .context("cannot take the user's groups")?;
-            setgid(gid).with_context(|| format!("cannot become gid {gid}"))?;
-        }
-        setuid(uid).with_context(|| format!("cannot become uid {uid}"))?;
+        accounts::become_user(owner.uid, owner.gid, &self.assignment.login.groups)?;
         umask(Mode::from_bits_truncate(self.start.context.umask));
         Ok(())
     }
@@ -167,8 +154,4 @@ impl Child<'_> {
     fn is_batch(&self) -> bool {
         self.assignment.launch.step == StepId::Batch
     }
-}
-
-fn as_path(bytes: &[u8]) -> &Path {
-    OsStr::from_bytes(bytes).as_ref()
 }
