@@ -26,6 +26,8 @@ fn a_host_moves_to_another_controller_and_key() {
     let lines = other.lines().filter(is_moved).chain(own.lines().filter(|it| !is_moved(it)));
     first.write("cluster/rota.toml", &Vec::from_iter(lines).join("\n"));
     assert!(first.ok("rota reload && scontrol show config").contains("= second\n"));
+    // Staged files travel on a link of their own.
+    first.ok("echo data >input; sbatch --hold --stage-in input --wrap true");
 }
 
 #[test]

@@ -47,8 +47,8 @@ pub struct Stages {
 
 /// Leads a command's connection on to the controller's depot.
 pub async fn call_depot(daemon: &Daemon, mut stream: UnixStream, uid: u32) -> io::Result<()> {
-    let (host, port) = daemon.config.controller_address();
-    match daemon.endpoint.dial((host, port), Role::Controller).await {
+    let (host, port) = daemon.reloadable.controller.borrow().clone();
+    match daemon.endpoint.dial((host.as_str(), port), Role::Controller).await {
         Ok((mut link, _)) => {
             link::write(&mut link, &FromNode::Depot { uid }).await?;
             link::write(&mut stream, &Answer::Attached).await?;
