@@ -212,7 +212,7 @@ impl Node {
         if key.step == StepId::Batch {
             remove(&self.spool.paths.script(key.run));
         }
-        if matches!(key.step, StepId::Batch | StepId::Numbered(0)) {
+        if self.ledger.borrow().job(key.run).is_none_or(|job| job.is_pbs_shell(key.step)) {
             remove(&self.spool.paths.node_file(key.run));
         }
         outcome

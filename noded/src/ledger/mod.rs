@@ -159,6 +159,11 @@ impl Ledger {
         self.steps.get(&key)
     }
 
+    /// None once it is released.
+    pub fn job(&self, run: RunId) -> Option<&Allocation> {
+        self.runs.get(&run).map(|run| &*run.job)
+    }
+
     pub fn has_run(&self, run: RunId) -> bool {
         self.runs.contains_key(&run)
     }

@@ -17,6 +17,14 @@ fn a_job_from_standard_input_has_its_variables_and_a_node_file_while_it_lasts() 
 }
 
 #[test]
+fn the_node_file_outlasts_a_step_whose_supervisor_dies() {
+    let cluster = cluster("");
+    cluster.write("a.pbs", "srun sh -c 'kill -9 $PPID; sleep 600'; cat $PBS_NODEFILE");
+    cluster.ok("qsub -W block=true -o out a.pbs");
+    assert_eq!(cluster.read("out"), "n1\n");
+}
+
+#[test]
 fn chunks_share_a_node_and_are_never_split() {
     let cluster = cluster("");
     cluster.write("a.pbs", "xargs <$PBS_NODEFILE; srun printenv SLURMD_NODENAME | sort | xargs");
