@@ -71,9 +71,11 @@ impl Connection {
         let Tell::Coming { start, size } = self.ask(&Ask::Get { item, start, most })? else {
             return Err(Trouble::Broken("the answer does not fit the request".into()));
         };
+        self.0.set_read_timeout(Some(STALLED_AFTER))?;
         let content = Content { stream: &self.0, left: size, broken: None };
         let mut input = BufReader::with_capacity(BUFFER.min(size as usize), content);
         let result = read(&mut input, (start, size));
+        self.0.set_read_timeout(None)?;
         input.into_inner().broken.map_or_else(|| Ok(result?), Err)
     }
 
@@ -151,4 +153,20 @@ fn broken(error: &io::Error) -> Trouble {
         }
         _ => error.to_string(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::staging::Digest;
+
+    #[test]
+    fn content_has_a_time_limit_and_an_answer_has_none() {
+        let (near, mut far) = UnixStream::pair().unwrap();
+        let same = near.try_clone().unwrap();
+        frame::write(&mut far, &Tell::Coming { start: 0, size: 0 }).unwrap();
+        let (mut depot, item) = (Connection::new(near).unwrap(), Item::Input(Digest::default()));
+        let during = depot.get(item, (0, 0), |_, _| same.read_timeout()).unwrap();
+        assert_eq!((during, same.read_timeout().unwrap()), (Some(STALLED_AFTER), None));
+    }
 }
