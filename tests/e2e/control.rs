@@ -39,6 +39,12 @@ fn a_change_lasts_until_the_file_changes_that_key() {
 }
 
 #[test]
+fn the_shown_config_has_the_nodes_port() {
+    let cluster = Cluster::start("node_port = 7818");
+    assert_eq!(cluster.ok("scontrol show config | grep SlurmdPort | xargs"), "SlurmdPort = 7818");
+}
+
+#[test]
 fn a_written_config_starts_the_same_cluster() {
     let cluster = Cluster::start(SMALL);
     let view = "sinfo -h -N -o '%N %P %a %l %c %m'";

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use rota_common::config::{self, Config, NODE_PORT};
+use rota_common::config::{self, Config};
 use rota_common::text::printable;
 use rota_common::value::{Span, Timestamp};
 
@@ -83,7 +83,7 @@ fn settings(config: &Config) -> Vec<(&'static str, String)> {
         ("SelectTypeParameters", "CR_CPU_MEMORY".into()),
         ("SlurmctldHost[0]", host.into()),
         ("SlurmctldPort", port.to_string()),
-        ("SlurmdPort", NODE_PORT.to_string()),
+        ("SlurmdPort", config.node_port.to_string()),
         ("SlurmdSpoolDir", path(Some(&config.spool_dir))),
         ("SlurmdTimeout", seconds(config.node_timeout)),
         ("SLURM_CONF", path(Some(&config::path()))),
