@@ -57,7 +57,6 @@ pub struct Parsed {
 type Names = &'static [&'static str];
 
 impl<S> Opt<S> {
-    /// `short` is a space if there is no letter.
     const fn with(
         short: char,
         long: Names,

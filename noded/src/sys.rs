@@ -1,4 +1,4 @@
-//! The system calls that need `unsafe`.
+//! The system calls for processes and sockets that need `unsafe`.
 #![allow(unsafe_code)]
 
 use std::io::{self, IoSlice, IoSliceMut};

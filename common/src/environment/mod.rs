@@ -1,7 +1,8 @@
 //! The environment variables of jobs and their tasks.
 //!
 //! A node starts from the submitter's variables, calls [`Environment::add_step`] once, and then
-//! [`Environment::add_task`] for each task. `salloc` and hooks call [`Environment::add_job`].
+//! [`Environment::add_task`] for each task. `salloc`, and `srun` for its prolog and epilog, call
+//! [`Environment::add_job`].
 
 mod gpus;
 mod job;

@@ -10,6 +10,7 @@
 //! | `runs/JOB.ATTEMPT` | a hard link to the record of the run's first step, until the run is released |
 //! | `scripts/jobJOB.ATTEMPT` | a batch script, which only its owner can read |
 //! | `scripts/nodesJOB.ATTEMPT` | a PBS job's `$PBS_NODEFILE`, likewise |
+//! | `confine.*` | the node's cgroups, and which CPUs are taken; see `confine/confiner.rs` |
 //! | `stage/` | staged files; see `daemon/staging/folders.rs` |
 //!
 //! Nothing is synced. What a crash of the host loses, its jobs have lost too, and the new
