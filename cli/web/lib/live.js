@@ -1,0 +1,113 @@
+// Keeps a page up to date. An event only says that it is time to ask again, so a page costs the
+// same however many jobs change.
+
+import { ApiError, stream } from "./api.js";
+
+/** The least time between refreshes, and the most: reasons and usage change with no event. */
+const [LEAST_REST, MOST_REST] = [500, 5000];
+/** Beyond so many characters of events in a second, asking at intervals is cheaper than listening. */
+const FLOOD = 200_000;
+const FLOOD_REST = 2000;
+
+/** Tells the frame about outages, with the events `lost` and `found`. */
+export const connection = new EventTarget();
+
+/** Ends early if the signal aborts. */
+export function pause(milliseconds, signal) {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : milliseconds);
+    signal?.addEventListener("abort", end);
+  });
+}
+
+/** Spread out, so that all browsers do not come back at once. */
+export const backOff = (failures) => Math.min(500 * 2 ** failures, 8000) * (0.75 + Math.random() / 2);
+
+/**
+ * Starts `work` whenever the tab is shown, with a signal that aborts when it is hidden. A browser
+ * has only six connections for all its tabs.
+ */
+export function whileVisible(signal, work) {
+  let shown;
+  const react = () => {
+    shown?.abort();
+    if (document.hidden || signal.aborted) return;
+    shown = new AbortController();
+    work(shown.signal);
+  };
+  document.addEventListener("visibilitychange", react, { signal });
+  signal.addEventListener("abort", react);
+  react();
+}
+
+/** For clocks. */
+export function everySecond(signal, act) {
+  const timer = setInterval(() => document.hidden || act(), 1000);
+  signal.addEventListener("abort", () => clearInterval(timer));
+}
+
+/**
+ * Calls `load` now and after changes, one call at a time, and gives its result to `show`, or a
+ * refusal to `fail`. `events` narrows the changes that count, or is null if none do. Returns a
+ * function that asks for a refresh.
+ */
+export function keepFresh(whole, { load, show, fail, events = {} }) {
+  let stale = new AbortController();
+  const refresh = () => stale.abort();
+
+  async function keepLoading(signal) {
+    signal.addEventListener("abort", refresh);
+    for (let failures = 0; !signal.aborted; ) {
+      stale = new AbortController();
+      const began = performance.now();
+      const outcome = await load(signal).catch((error) => error);
+      if (signal.aborted) return;
+      if (outcome instanceof Error && !(outcome instanceof ApiError)) throw outcome;
+      if (outcome instanceof ApiError && outcome.mayPass) {
+        connection.dispatchEvent(new CustomEvent("lost", { detail: outcome }));
+        await pause(backOff(failures++), signal);
+        continue;
+      }
+      failures = 0;
+      connection.dispatchEvent(new Event("found"));
+      (outcome instanceof ApiError ? fail : show)(outcome);
+      // A controller that is slow to answer is asked less often.
+      await pause(Math.max(LEAST_REST, 4 * (performance.now() - began)), signal);
+      await pause(MOST_REST, stale.signal);
+    }
+  }
+
+  whileVisible(whole, (signal) => {
+    keepLoading(signal);
+    if (events) listen(signal, events, refresh);
+  });
+  return refresh;
+}
+
+async function listen(signal, query, refresh) {
+  for (let failures = 0; !signal.aborted; ) {
+    let [second, heard] = [0, 0];
+    try {
+      for await (const text of stream("/events", { query, signal })) {
+        const current = Math.floor(performance.now() / 1000);
+        if (current !== second) [second, heard] = [current, 0];
+        failures = 0;
+        heard += text.length;
+        if (heard > FLOOD) break;
+        if (/^[^:\n]/m.test(text)) refresh();
+      }
+    } catch (error) {
+      // The page's own request gets the same refusal, and shows it.
+      if (!error.mayPass) return refresh();
+    }
+    if (signal.aborted) return;
+    // If the stream ended because of an outage or the token, this finds out which.
+    refresh();
+    await pause(heard > FLOOD ? FLOOD_REST : backOff(failures++), signal);
+  }
+}

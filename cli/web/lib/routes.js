@@ -1,0 +1,30 @@
+// Addresses of pages. They lie in the fragment, so the controller serves one document for all.
+
+import { path, queryOf } from "./api.js";
+
+export const toPage = (name, query = {}) => `#/${name}${queryOf(query)}`;
+export const toQueue = (query) => toPage("queue", query);
+export const toNode = (name) => path`#/nodes/${name}`;
+
+/** Waiting tasks of an array have only their shared number. */
+export const toJob = (job) => path`#/jobs/${job.array_tasks ? job.job_id : job.id}`;
+
+/** `#/jobs/12?a=b` has the name `jobs`, the subject `12` and a query. */
+export function currentRoute() {
+  const [, name, subject, query] = /^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/s.exec(location.hash);
+  return { name, subject: decoded(subject), query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Changes some of the query. With `replace`, Back skips what it was. */
+export function changeQuery(changes, { replace = false } = {}) {
+  const { name, query } = currentRoute();
+  location[replace ? "replace" : "assign"](toPage(name, { ...query, ...changes }));
+}

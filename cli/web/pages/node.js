@@ -1,0 +1,94 @@
+import { get, path } from "../lib/api.js";
+import { h, render } from "../lib/dom.js";
+import { count, fullTime, memory, number, percent, ratio, sum } from "../lib/format.js";
+import { RUNNING } from "../lib/jobs.js";
+import { everySecond, keepFresh } from "../lib/live.js";
+import { toQueue } from "../lib/routes.js";
+import { act, badge, card, empty, facts, figure, heading, loading, refusal, toneOf } from "../parts/common.js";
+import { ask } from "../parts/dialog.js";
+import { jobTable } from "../parts/job-table.js";
+
+const MOST_JOBS = 50;
+
+export function nodePage({ root, me, subject, signal }) {
+  let node, why, page;
+
+  async function drain() {
+    const reason = await ask({
+      title: `Drain ${subject}?`,
+      text: "Its jobs run to their ends, and no others start on it until it is resumed.",
+      field: "Reason",
+      yes: "Drain the node",
+      no: "Leave it",
+    });
+    if (reason) await act(path`/nodes/${subject}/drain`, `${subject} takes no more jobs.`, { reason });
+    refresh();
+  }
+
+  function action() {
+    const resume = () => act(path`/nodes/${subject}/resume`, `${subject} is resumed.`).then(refresh);
+    const isOut = ["draining", "drained", "down"].includes(node.state);
+    return h("button.button", { onclick: isOut ? resume : drain }, isOut ? "Resume" : "Drain");
+  }
+
+  function draw() {
+    if (!node) return;
+    const more = page.next !== null && h("a", { href: toQueue({ node: subject }) }, "See them all");
+    render(root,
+      h("p.trail", h("a", { href: "#/" }, "Overview"), " / Node"),
+      heading([h("span.name", node.name), badge(node.state)], null, me.admin && action()),
+      h("div.figures", figures(node)),
+      why.blockers.length > 0 && h("section.card.standing", { class: toneOf(node.state), "aria-label": "Why" },
+        h("h2", node.reason ? "Out of service" : "Why it takes no more work"),
+        h("ul", why.blockers.map((it) => h("li", it.text)))),
+      card("Jobs", more, page.jobs.length ? jobTable(page.jobs) : empty("Nothing runs here", !why.blockers.length && why.why)),
+      card("Details", null, h("div.wide", details(node))));
+  }
+
+  const jobs = { node: subject, state: RUNNING.join(","), limit: MOST_JOBS };
+  render(root, loading());
+  const refresh = keepFresh(signal, {
+    load: async (signal) => [
+      // First, because its refusal of a wrong name is the clearest.
+      await get(path`/nodes/${subject}`, { signal }),
+      ...(await Promise.all([get(path`/nodes/${subject}/why`, { signal }), get("/jobs", { signal, query: jobs })])),
+    ],
+    show: (loaded) => (([node, why, page] = loaded), draw()),
+    fail: (error) => ((node = null), render(root, refusal(error))),
+  });
+  everySecond(signal, draw);
+}
+
+function figures(node) {
+  const gpus = (list) => sum(list.filter((it) => it.startsWith("gpu:")), (it) => parseInt(it.split(":").at(-1)) || 0);
+  const used = (label, part, all, show, tone) => all > 0 &&
+    figure({ label, tone, value: percent(ratio(part, all)), fraction: ratio(part, all), note: `${show(part)} of ${show(all)} allocated` });
+  return [
+    used("CPUs", node.allocated_cpus, node.cpus, number, "busy"),
+    used("Memory", node.allocated_memory_mib, node.memory_mib, memory, "memory"),
+    used("GPUs", gpus(node.allocated_gres), gpus(node.gres), number, "gpu"),
+    figure({ label: "Load", value: node.load?.toFixed(2) ?? "–", note: node.responding ? "Over a minute" : "It does not respond" }),
+  ];
+}
+
+function details(node) {
+  const partition = (name, i) => [i > 0 && ", ", h("a", { href: toQueue({ partition: name }) }, name)];
+  const layout = `${count(node.sockets, "socket")} × ${count(node.cores_per_socket, "core")} × ${count(node.threads_per_core, "thread")}`;
+  return facts([
+    ["Partitions", node.partitions.length > 0 && node.partitions.map(partition)],
+    ["Reason", node.reason],
+    ["Set", node.reason_time && `${fullTime(node.reason_time)}${node.reason_user ? `, by ${node.reason_user}` : ""}`],
+    ["Power", node.power !== "on" && node.power],
+    ["Processors", layout],
+    ["Free memory", node.free_memory_mib !== null && memory(node.free_memory_mib)],
+    ["Devices", node.gres.join(", ")],
+    ["Features", node.features.join(", ")],
+    ["Weight", node.weight],
+    ["Cost", node.cost !== null && `${node.cost} an hour${node.spot ? ", spot" : ""}`],
+    ["Comment", node.comment],
+    ["Address", node.address],
+    ["System", [node.os, node.architecture].filter(Boolean).join(", ")],
+    ["Version", node.version],
+    ["Booted", node.boot_time && fullTime(node.boot_time)],
+  ]);
+}

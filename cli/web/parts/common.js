@@ -1,0 +1,86 @@
+// Small pieces that pages are made of.
+
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { extent, hostList, sentence } from "../lib/format.js";
+import { FAILED } from "../lib/jobs.js";
+import { toNode } from "../lib/routes.js";
+import { icon } from "./icons.js";
+import { toast } from "./toast.js";
+
+const TONES = {
+  busy: ["RUNNING", "COMPLETING", "mixed", "allocated", "completing"],
+  wait: ["PENDING", "SUSPENDED", "draining", "drained", "drain"],
+  good: ["COMPLETED", "idle", "up"],
+  bad: [...FAILED, "down"],
+};
+
+/** The class that colours the state of a job, a step, a node or a partition. */
+export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "quiet";
+
+export const stateName = (state) => state[0].toUpperCase() + state.slice(1).toLowerCase().replaceAll("_", " ");
+export const badge = (state) => h("span.badge", { class: toneOf(state) }, stateName(state));
+
+/** Only a picture of a figure that stands beside it. */
+export const meter = (fraction, tone = "busy") =>
+  h("span.meter", { class: tone, "aria-hidden": true }, h("span", { style: { width: extent(fraction) } }));
+
+/** `aside` goes to the right of the title. */
+export const card = (title, aside, ...body) =>
+  h("section.card", { key: title, "aria-label": title }, h("header", h("h2", title), aside), body);
+
+export const heading = (title, note, ...actions) =>
+  h("header.heading", h("div", h("h1", title), note && h("p", note)), actions.length > 0 && h("div.actions", actions));
+
+export const empty = (title, ...more) => h("div.empty", icon("empty"), h("h3", title), h("p", more));
+export const loading = () => h("p.loading", "Loading…");
+
+export const refusal = (error) =>
+  h("div.empty", { role: "alert" }, icon("alert"),
+    h("h3", error.status === 404 ? "Not found" : "This cannot be shown"), h("p", sentence(error.message)));
+
+/** A headline figure. It is a link if it has `href`. */
+export const figure = ({ label, value, note, fraction, tone, href }) =>
+  h(href ? "a.card.figure" : "div.card.figure", { key: label, href },
+    h("span.label", label), h("strong", value), fraction != null && meter(fraction, tone), h("span.note", note));
+
+/** Pairs of a name and a value. Those without a value are left out. */
+export const facts = (pairs) =>
+  h("dl.facts", pairs.map(([name, value]) => (value || value === 0) && h("div", { key: name }, h("dt", name), h("dd", value))));
+
+/** Columns are [title, class, cell]. The class also places the cell on a narrow screen. */
+export const table = (name, columns, rows, keyOf) =>
+  h("table", { class: name },
+    h("thead", h("tr", columns.map(([title, kind]) => h("th", { class: kind, scope: "col" }, title)))),
+    h("tbody", rows.map((row) =>
+      h("tr", { key: keyOf(row) }, columns.map(([, kind, cell]) => h("td", { class: kind }, cell(row)))))));
+
+/** Options are [value, label]. A value from the address that is not among them is added. */
+export function select(label, options, value = "", choose) {
+  const all = options.some(([it]) => it === value) ? options : [...options, [value, value]];
+  return h("select", { key: label, "aria-label": label, onchange: (event) => choose(event.target.value) },
+    all.map(([it, text]) => h("option", { key: it, value: it, selected: it === value }, text)));
+}
+
+/** The same choice as `select`, with all its options in view. */
+export const segments = (label, options, value = "", choose) =>
+  h("div.segments", { role: "group", "aria-label": label },
+    options.map(([it, ...text]) => h("button", { "aria-pressed": it === value, onclick: () => choose(it) }, text)));
+
+export const toggle = (label, isOn, onclick) => h("button.button", { key: label, "aria-pressed": isOn, onclick }, label);
+
+export const partitionSelect = (summary, value, choose) =>
+  select("Partition", [["", "All partitions"], ...(summary?.partitions ?? []).map(({ name }) => [name, name])], value, choose);
+
+export const nodeLinks = (names) =>
+  names.length > 16 ? hostList(names) : names.map((name, i) => [i > 0 && ", ", h("a", { href: toNode(name) }, name)]);
+
+/** Sends an action, and says how it went. */
+export async function act(where, done, body) {
+  try {
+    await post(where, body);
+    toast(done);
+  } catch (error) {
+    toast(sentence(error.message), "bad");
+  }
+}

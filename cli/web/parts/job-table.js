@@ -1,0 +1,43 @@
+import { now } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { duration, hostList, moment, ratio, resources, sentence } from "../lib/format.js";
+import { elapsed, isActive, reasonOf } from "../lib/jobs.js";
+import { toJob } from "../lib/routes.js";
+import { badge, meter, table } from "./common.js";
+
+function time(job) {
+  if (job.state === "PENDING") return h("span.muted", `${duration(now() - job.submit_time)} in queue`);
+  if (job.start_time === null) return h("span.muted", "Never ran");
+  if (!isActive(job) || job.time_limit === null) return duration(elapsed(job));
+  return [
+    duration(elapsed(job)),
+    h("span.muted", ` of ${duration(job.time_limit)}`),
+    meter(ratio(elapsed(job), job.time_limit)),
+  ];
+}
+
+function detail(job) {
+  if (job.state === "PENDING") {
+    return reasonOf(job) + (job.expected_start > now() ? `, until about ${moment(job.expected_start)}` : "");
+  }
+  if (isActive(job)) return hostList(job.nodes);
+  if (job.state === "FAILED" && job.exit_code) return `Exit status ${job.exit_code}`;
+  if (job.state === "COMPLETED" || job.state === "CANCELLED" || !job.end_cause) return `Ended ${moment(job.end_time)}`;
+  return sentence(job.end_cause).slice(0, -1);
+}
+
+/** The whole of what may be cut short shows on hovering. */
+const clipped = (text) => h("span", { title: text }, text);
+
+const COLUMNS = [
+  ["Job", "id", (job) => clipped(job.id)],
+  ["Name", "name", (job) => h("a.row-link", { href: toJob(job), title: job.name }, job.name.trim() || "(no name)")],
+  ["State", "state", (job) => badge(job.state)],
+  ["User", "user", (job) => job.user],
+  ["Partition", "partition", (job) => job.partitions.join(", ")],
+  ["Resources", "resources", (job) => clipped(resources(job.allocated ?? job.requested))],
+  ["Time", "time", time],
+  ["Where or why", "detail", (job) => clipped(detail(job))],
+];
+
+export const jobTable = (jobs) => table("jobs", COLUMNS, jobs, (job) => job.job_id);
