@@ -1,6 +1,6 @@
 // Decides who is signed in, and shows either the dashboard or the form.
 
-import { get, now, useToken } from "./lib/api.js";
+import { get, now, setClock, useToken } from "./lib/api.js";
 import { fullTime, sentence } from "./lib/format.js";
 import { backOff, pause } from "./lib/live.js";
 import { recall, remember, whenAnotherTabChanges } from "./lib/saved.js";
@@ -26,7 +26,9 @@ async function identify(bearer) {
   // Anything else could not even be put in a header.
   if (!/^[!-~]+$/.test(bearer)) return { problem: UNKNOWN };
   try {
-    return { me: await get("/me", { bearer }) };
+    const me = await get("/me", { bearer });
+    setClock(me.time);
+    return { me };
   } catch ({ status, message, mayPass }) {
     return { problem: status === 401 ? UNKNOWN : sentence(message), mayPass };
   }
@@ -73,12 +75,15 @@ function takeLinkedToken() {
 
 /** Anyone can send a link, and it should not quietly make you someone else. */
 function mayReplace(own, offered) {
-  return own.uid === offered.uid || ask({
-    title: `Sign in as ${offered.user}?`,
-    text: `You are signed in as ${own.user}. The link that you opened would replace that.`,
-    yes: `Sign in as ${offered.user}`,
-    no: `Stay ${own.user}`,
-  });
+  return (
+    own.uid === offered.uid ||
+    ask({
+      title: `Sign in as ${offered.user}?`,
+      text: `You are signed in as ${own.user}. The link that you opened would replace that.`,
+      yes: `Sign in as ${offered.user}`,
+      no: `Stay ${own.user}`,
+    })
+  );
 }
 
 async function start(linked) {

@@ -26,6 +26,12 @@ export function useToken(next, whenRefused) {
 /** The controller's time, since the browser's clock may be wrong. */
 export const now = () => Date.now() / 1000 + skew;
 
+/** `time` was rounded down, so a small difference says nothing. */
+export function setClock(time) {
+  const ahead = time + 0.5 - Date.now() / 1000;
+  skew = Math.abs(ahead) > 2 ? ahead : 0;
+}
+
 /** A template tag that escapes what it is given: path`/jobs/${id}`. */
 export const path = (texts, ...values) => String.raw(texts, ...values.map(encodeURIComponent));
 
@@ -58,10 +64,7 @@ async function send(where, { query = {}, body, bearer, ...options }) {
 
 export async function get(where, { signal, ...options } = {}) {
   const response = await send(where, { ...options, signal: patiently(signal) });
-  const answer = await orNoAnswer(response.json());
-  // Times are whole seconds, and following every rounding would make running clocks stutter.
-  if (answer.cluster && Math.abs(answer.time + 0.5 - now()) > 2) skew = answer.time + 0.5 - Date.now() / 1000;
-  return answer;
+  return orNoAnswer(response.json());
 }
 
 export async function post(where, body) {

@@ -33,11 +33,23 @@ export const bytes = (n) => memory(n / 2 ** 20);
 /** In its two largest units: `3h 20m`. */
 export function duration(seconds) {
   const s = Math.max(0, Math.round(seconds));
-  const parts = [[s / 86400, "d"], [(s / 3600) % 24, "h"], [(s / 60) % 60, "m"], [s % 60, "s"]];
+  const parts = [
+    [s / 86400, "d"],
+    [(s / 3600) % 24, "h"],
+    [(s / 60) % 60, "m"],
+    [s % 60, "s"],
+  ];
   const first = parts.findIndex(([n]) => n >= 1);
   if (first < 0) return "0s";
-  return parts.slice(first, first + 2).filter(([n]) => n >= 1).map(([n, unit]) => Math.floor(n) + unit).join(" ");
+  return parts
+    .slice(first, first + 2)
+    .filter(([n]) => n >= 1)
+    .map(([n, unit]) => Math.floor(n) + unit)
+    .join(" ");
 }
+
+/** CPU time, which is measured more finely. */
+export const fineDuration = (seconds) => (seconds < 10 ? `${+seconds.toFixed(2)}s` : duration(seconds));
 
 export const clock = (time) => toSecond(time * 1000);
 export const fullTime = (time) => toAll(time * 1000);

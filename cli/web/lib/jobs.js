@@ -8,7 +8,7 @@ export const ACTIVE = ["PENDING", ...RUNNING];
 export const FAILED = ["FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "DEADLINE", "PREEMPTED"];
 
 export const isActive = (job) => ACTIVE.includes(job.state);
-export const isHeld = (job) => job.state === "PENDING" && /held|hold/i.test(job.reason);
+export const isHeld = (job) => job.state === "PENDING" && job.reason.startsWith("JobHeld");
 
 /** Of a job or a step. It goes on between refreshes. */
 export function elapsed({ state, elapsed, start_time, suspended = 0 }) {
@@ -31,6 +31,9 @@ const REASONS = {
   JobHeldUser: "Held by its owner",
   JobHeldAdmin: "Held by an admin",
   JobArrayTaskLimit: "At the array’s limit",
+  Booting: "Waits for machines to start",
+  NoCapacity: "No machines can be had now",
+  AtCap: "At the cap on machines",
   Licenses: "Waits for a licence",
   Reservation: "Waits for its reservation",
   PartitionDown: "Its partition is down",

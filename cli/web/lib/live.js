@@ -9,7 +9,7 @@ const [LEAST_REST, MOST_REST] = [500, 5000];
 const FLOOD = 200_000;
 const FLOOD_REST = 2000;
 
-/** Tells the frame about outages, with the events `lost` and `found`. */
+/** Tells the frame about outages. The detail of its `change` is the error, or null once all is well. */
 export const connection = new EventTarget();
 
 /** Ends early if the signal aborts. */
@@ -62,20 +62,21 @@ export function keepFresh(whole, { load, show, fail, events = {} }) {
 
   async function keepLoading(signal) {
     signal.addEventListener("abort", refresh);
-    for (let failures = 0; !signal.aborted; ) {
+    for (let failures = 0; !signal.aborted;) {
       stale = new AbortController();
       const began = performance.now();
       const outcome = await load(signal).catch((error) => error);
       if (signal.aborted) return;
-      if (outcome instanceof Error && !(outcome instanceof ApiError)) throw outcome;
-      if (outcome instanceof ApiError && outcome.mayPass) {
-        connection.dispatchEvent(new CustomEvent("lost", { detail: outcome }));
+      const error = outcome instanceof Error ? outcome : null;
+      if (error && !(error instanceof ApiError)) throw error;
+      connection.dispatchEvent(new CustomEvent("change", { detail: error?.mayPass ? error : null }));
+      if (error?.mayPass) {
         await pause(backOff(failures++), signal);
         continue;
       }
       failures = 0;
-      connection.dispatchEvent(new Event("found"));
-      (outcome instanceof ApiError ? fail : show)(outcome);
+      if (error) fail(error);
+      else show(outcome);
       // A controller that is slow to answer is asked less often.
       await pause(Math.max(LEAST_REST, 4 * (performance.now() - began)), signal);
       await pause(MOST_REST, stale.signal);
@@ -90,7 +91,7 @@ export function keepFresh(whole, { load, show, fail, events = {} }) {
 }
 
 async function listen(signal, query, refresh) {
-  for (let failures = 0; !signal.aborted; ) {
+  for (let failures = 0; !signal.aborted;) {
     let [second, heard] = [0, 0];
     try {
       for await (const text of stream("/events", { query, signal })) {

@@ -1,10 +1,36 @@
 import { get, now, path } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { bytes, count, duration, fullTime, hostList, memory, moment, percent, ratio, resources } from "../lib/format.js";
+import {
+  bytes,
+  count,
+  duration,
+  fineDuration,
+  fullTime,
+  hostList,
+  memory,
+  moment,
+  percent,
+  ratio,
+  resources,
+} from "../lib/format.js";
 import { elapsed, isActive, isHeld, reasonOf } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { toQueue } from "../lib/routes.js";
-import { act, badge, card, facts, heading, loading, meter, nodeLinks, refusal, select, table, toneOf } from "../parts/common.js";
+import {
+  act,
+  badge,
+  card,
+  facts,
+  heading,
+  loading,
+  meter,
+  nodeLinks,
+  prose,
+  refusal,
+  select,
+  table,
+  toneOf,
+} from "../parts/common.js";
 import { ask } from "../parts/dialog.js";
 import { logView } from "../parts/log.js";
 
@@ -12,8 +38,7 @@ const MOST_STEPS = 50;
 
 export function jobPage({ root, me, subject, signal }) {
   const log = logView(subject, signal);
-  let job, why;
-  let source = "stdout";
+  let job, why, source;
 
   function actions() {
     if (!isActive(job) || !(job.uid === me.uid || me.operator || me.admin)) return [];
@@ -22,8 +47,12 @@ export function jobPage({ root, me, subject, signal }) {
     const send = (deed, done) => act(path`/jobs/${id}/${deed}`, `Job ${id} is ${done}.`).then(refresh);
     const question = {
       title: `Cancel job ${id}?`,
-      text: [h("b", job.name), job.uid !== me.uid && `, which belongs to ${job.user},`,
-        job.state === "PENDING" ? " will leave the queue without running." : " will be stopped.", " This cannot be undone."],
+      text: [
+        h("b", job.name),
+        job.uid !== me.uid && `, which belongs to ${job.user},`,
+        job.state === "PENDING" ? " will leave the queue without running." : " will be stopped.",
+        " This cannot be undone.",
+      ],
       yes: "Cancel the job",
       no: "Keep it",
       danger: true,
@@ -31,40 +60,73 @@ export function jobPage({ root, me, subject, signal }) {
     const [label, deed, done] = isHeld(job) ? ["Release", "release", "released"] : ["Hold", "hold", "held"];
     return [
       job.state === "PENDING" && h("button.button", { onclick: () => send(deed, done) }, label),
-      h("button.button.danger", { onclick: async () => (await ask(question)) && send("cancel", "cancelled") }, "Cancel job"),
+      h(
+        "button.button.danger",
+        { onclick: async () => (await ask(question)) && send("cancel", "cancelled") },
+        "Cancel job",
+      ),
     ];
+  }
+
+  function chooseSource(chosen) {
+    source = chosen;
+    draw();
   }
 
   function logCard() {
     const note = (text) => card("Log", null, h("p.muted", text));
-    if (job.uid !== me.uid && me.uid !== 0) return note(`Only ${job.user} can read it.`);
-    if (!job.batch) return note("The output of this job goes to the terminal that started it.");
-    if (job.start_time === null) return note(isActive(job) ? "It appears here when the job starts." : "The job never started.");
-    const sources = [["stdout", "Output"], ["stderr", "Errors"]];
-    const hasTwo = job.stderr !== null && job.stderr !== job.stdout;
-    log.follow({ stream: source }, job.restarts);
-    return card("Log", hasTwo && select("Stream", sources, source, (it) => ((source = it), draw())), log.element);
+    if (job.uid !== me.uid) return note(`Only ${job.user} can read it.`);
+    if (job.start_time === null)
+      return note(isActive(job) ? "It appears here when the job starts." : "The job never started.");
+    const sources = sourcesOf(job);
+    if (!sources.length) return note("The output of this job goes to the terminal that started it.");
+    if (!sources.some(([it]) => it === source)) [[source]] = sources;
+    const [stream, step] = source.split(" ");
+    log.follow({ stream, step }, job.restarts);
+    return card("Log", sources.length > 1 && select("Stream", sources, source, chooseSource), log.element);
   }
 
   function draw() {
     if (!job) return;
     const about = [h("a", { href: toQueue() }, "Queue"), ` / Job ${job.id}`];
-    render(root,
+    render(
+      root,
       h("p.trail", about),
       heading([h("span.name", job.name), badge(job.state)], null, ...actions()),
-      h("div.columns",
+      h(
+        "div.columns",
         h("div.stack", standing(job, why), logCard(), steps(job)),
-        h("div.stack", efficiency(job), card("Details", null, details(job)))));
+        h("div.stack", efficiency(job), card("Details", null, details(job))),
+      ),
+    );
   }
 
   render(root, loading());
   const refresh = keepFresh(signal, {
     events: { id: subject },
-    load: (signal) => Promise.all([get(path`/jobs/${subject}`, { signal }), get(path`/jobs/${subject}/why`, { signal })]),
-    show: (loaded) => (([job, why] = loaded), draw()),
-    fail: (error) => ((job = null), render(root, refusal(error))),
+    load: (signal) =>
+      Promise.all([get(path`/jobs/${subject}`, { signal }), get(path`/jobs/${subject}/why`, { signal })]),
+    show(loaded) {
+      [job, why] = loaded;
+      draw();
+    },
+    fail(error) {
+      job = null;
+      render(root, refusal(error));
+    },
   });
   everySecond(signal, draw);
+}
+
+/** Options such as ["stderr 2", "Errors of step 2"]. A step has files only if `srun` named some. */
+function sourcesOf({ batch, stdout, stderr, steps }) {
+  const ofStep = ({ step_id, submit_line }) =>
+    /^\d/.test(step_id) && [
+      / (-o|--out)/.test(submit_line) && [`stdout ${step_id}`, `Output of step ${step_id}`],
+      / (-e|--err)/.test(submit_line) && [`stderr ${step_id}`, `Errors of step ${step_id}`],
+    ];
+  const own = [["stdout", "Output"], stderr !== null && stderr !== stdout && ["stderr", "Errors"]];
+  return [...(batch ? own : []), ...steps.slice(-MOST_STEPS).flatMap(ofStep)].filter(Boolean);
 }
 
 /** Why it waits, how far it has come, or why it ended. */
@@ -72,26 +134,50 @@ function standing(job, why) {
   const box = (title, ...body) =>
     h("section.card.standing", { class: toneOf(job.state), "aria-label": "Why" }, h("h2", title), body);
   // They are two answers, and the job may have moved on between them.
-  const text = why.state === job.state && h("p.prose", why.why);
+  const text = why.state === job.state && h("p.prose", prose(why.why));
   if (job.state === "PENDING") return box(reasonOf(job), why.blockers ? waiting(why) : text);
   if (!isActive(job)) return box(job.state === "COMPLETED" ? "It ended well" : "Why it ended", text);
   const [spent, limit] = [elapsed(job), job.time_limit];
-  return box(`${job.state === "SUSPENDED" ? "Suspended after" : "Running for"} ${duration(spent)}`,
+  return box(
+    `${job.state === "SUSPENDED" ? "Suspended after" : "Running for"} ${duration(spent)}`,
     (job.state !== "RUNNING" || job.preempt_time !== null) && text,
     limit !== null && meter(ratio(spent, limit)),
-    h("p.muted", limit === null ? "It has no time limit." : `${duration(limit - spent)} left of its limit of ${duration(limit)}.`));
+    h(
+      "p.muted",
+      limit === null ? "It has no time limit." : `${duration(limit - spent)} left of its limit of ${duration(limit)}.`,
+    ),
+  );
 }
 
 function waiting({ blockers, passed_over, forecast, advice }) {
-  const when = ({ start }) => (start === null ? "once a job with no time limit has ended"
-    : [start > now() ? `in ${duration(start - now())}, ` : "", "at ", h("b", moment(start)), ", if every job runs to its limit"]);
+  const when = ({ start }) =>
+    start === null
+      ? "once a job with no time limit has ended"
+      : [
+          start > now() ? `in ${duration(start - now())}, ` : "",
+          "at ",
+          h("b", moment(start)),
+          ", if every job runs to its limit",
+        ];
   return [
-    blockers.length > 0 && h("ul", blockers.map((it) => h("li", it.text))),
+    blockers.length > 0 &&
+      h(
+        "ul",
+        blockers.map((it) => h("li", prose(it.text))),
+      ),
     forecast && h("p", `It is expected to start on ${hostList(forecast.nodes)} `, when(forecast), "."),
     passed_over?.length > 0 && [
       h("h3", "Nodes passed over"),
-      h("ul", passed_over.map(({ partition, cause, nodes }) =>
-        h("li", h("b", nodes.length > 200 ? count(nodes.length, "node") : hostList(nodes)), ` in ${partition}: ${cause}`))),
+      h(
+        "ul",
+        passed_over.map(({ partition, cause, nodes }) =>
+          h(
+            "li",
+            h("b", nodes.length > 200 ? count(nodes.length, "node") : hostList(nodes)),
+            ` in ${partition}: ${cause}`,
+          ),
+        ),
+      ),
     ],
     advice?.length > 0 && [h("h3", "To start sooner"), advice.map((it) => [h("p", it.text), h("pre", it.command)])],
   ];
@@ -99,13 +185,29 @@ function waiting({ blockers, passed_over, forecast, advice }) {
 
 function efficiency({ efficiency: it, allocated, elapsed, time_limit }) {
   if (!it) return null;
-  const line = (label, fraction, tone, note) => fraction != null &&
-    h("div.measure", { key: label }, h("span", label), h("b", percent(fraction)), meter(fraction, tone), h("span.muted", note));
-  return card("Efficiency", null,
-    line("CPU", it.cpu, "busy", `${duration(it.cpu_seconds)} of CPU time, on ${count(allocated.cpus, "CPU")}`),
-    line("Memory", it.memory, "memory", `${bytes(it.peak_memory_bytes)} at its peak, of ${memory(allocated.memory_mib)}`),
+  const line = (label, fraction, tone, note) =>
+    fraction != null &&
+    h(
+      "div.measure",
+      { key: label },
+      h("span", label),
+      h("b", percent(fraction)),
+      meter(fraction, tone),
+      h("span.muted", note),
+    );
+  return card(
+    "Efficiency",
+    null,
+    line("CPU", it.cpu, "busy", `${fineDuration(it.cpu_seconds)} of CPU time, on ${count(allocated.cpus, "CPU")}`),
+    line(
+      "Memory",
+      it.memory,
+      "memory",
+      `${bytes(it.peak_memory_bytes)} at its peak, of ${memory(allocated.memory_mib)}`,
+    ),
     line("Time", it.time, "wait", `${duration(elapsed)} of ${duration(time_limit)}`),
-    it.advice.map((text) => h("p.advice", text)));
+    it.advice.map((text) => h("p.advice", prose(text))),
+  );
 }
 
 function steps({ steps: all }) {
@@ -115,12 +217,19 @@ function steps({ steps: all }) {
     ["State", "state", (it) => h("span", { title: it.end_cause }, badge(it.state))],
     ["Tasks", "number minor", (it) => it.tasks],
     ["Time", "number", (it) => duration(elapsed(it))],
-    ["CPU time", "number minor", (it) => (it.user_cpu === null ? "–" : duration(it.user_cpu + it.system_cpu))],
+    ["CPU time", "number minor", (it) => (it.user_cpu === null ? "–" : fineDuration(it.user_cpu + it.system_cpu))],
     ["Peak memory", "number minor", (it) => (it.peak_memory_bytes === null ? "–" : bytes(it.peak_memory_bytes))],
     ["Exit", "number minor", (it) => (it.exit_signal ? `Signal ${it.exit_signal}` : (it.exit_code ?? "–"))],
   ];
   const aside = all.length > MOST_STEPS && h("span.muted", `The last ${MOST_STEPS} of ${count(all.length, "step")}`);
-  return all.length > 0 && card("Steps", aside, table("steps", columns, all.slice(-MOST_STEPS), (it) => it.step_id));
+  return (
+    all.length > 0 &&
+    card(
+      "Steps",
+      aside,
+      table("steps", columns, all.slice(-MOST_STEPS), (it) => it.step_id),
+    )
+  );
 }
 
 function details(job) {
@@ -133,7 +242,15 @@ function details(job) {
     ["Account", link("account", job.account)],
     ["Partition", link("partition", job.partitions.join(","))],
     ["QOS", job.qos],
-    ["Array", job.array_job_id && h("a", { href: toQueue({ id: job.array_job_id, state: "all", hours: 168 }) }, `All tasks of ${job.array_job_id}`)],
+    [
+      "Array",
+      job.array_job_id &&
+        h(
+          "a",
+          { href: toQueue({ id: job.array_job_id, state: "all", hours: 168 }) },
+          `All tasks of ${job.array_job_id}`,
+        ),
+    ],
     [job.allocated ? "Allocated" : "Requested", resources(job.allocated ?? job.requested)],
     ["Tasks", `${job.tasks}, on ${count(nodes, "node")}${job.exclusive ? ", not shared" : ""}`],
     ["Nodes", job.nodes.length > 0 && nodeLinks(job.nodes)],

@@ -4,7 +4,7 @@ import { count, fullTime, memory, number, percent, ratio, sum } from "../lib/for
 import { RUNNING } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { toQueue } from "../lib/routes.js";
-import { act, badge, card, empty, facts, figure, heading, loading, refusal, toneOf } from "../parts/common.js";
+import { act, badge, card, empty, facts, figure, heading, loading, prose, refusal, toneOf } from "../parts/common.js";
 import { ask } from "../parts/dialog.js";
 import { jobTable } from "../parts/job-table.js";
 
@@ -34,15 +34,28 @@ export function nodePage({ root, me, subject, signal }) {
   function draw() {
     if (!node) return;
     const more = page.next !== null && h("a", { href: toQueue({ node: subject }) }, "See them all");
-    render(root,
+    render(
+      root,
       h("p.trail", h("a", { href: "#/" }, "Overview"), " / Node"),
       heading([h("span.name", node.name), badge(node.state)], null, me.admin && action()),
       h("div.figures", figures(node)),
-      why.blockers.length > 0 && h("section.card.standing", { class: toneOf(node.state), "aria-label": "Why" },
-        h("h2", node.reason ? "Out of service" : "Why it takes no more work"),
-        h("ul", why.blockers.map((it) => h("li", it.text)))),
-      card("Jobs", more, page.jobs.length ? jobTable(page.jobs) : empty("Nothing runs here", !why.blockers.length && why.why)),
-      card("Details", null, h("div.wide", details(node))));
+      why.blockers.length > 0 &&
+        h(
+          "section.card.standing",
+          { class: toneOf(node.state), "aria-label": "Why" },
+          h("h2", node.reason ? "Out of service" : "Why it takes no more work"),
+          h(
+            "ul",
+            why.blockers.map((it) => h("li", prose(it.text))),
+          ),
+        ),
+      card(
+        "Jobs",
+        more,
+        page.jobs.length ? jobTable(page.jobs) : empty("Nothing runs here", !why.blockers.length && why.why),
+      ),
+      card("Details", null, h("div.wide", details(node))),
+    );
   }
 
   const jobs = { node: subject, state: RUNNING.join(","), limit: MOST_JOBS };
@@ -53,21 +66,42 @@ export function nodePage({ root, me, subject, signal }) {
       await get(path`/nodes/${subject}`, { signal }),
       ...(await Promise.all([get(path`/nodes/${subject}/why`, { signal }), get("/jobs", { signal, query: jobs })])),
     ],
-    show: (loaded) => (([node, why, page] = loaded), draw()),
-    fail: (error) => ((node = null), render(root, refusal(error))),
+    show(loaded) {
+      [node, why, page] = loaded;
+      draw();
+    },
+    fail(error) {
+      node = null;
+      render(root, refusal(error));
+    },
   });
   everySecond(signal, draw);
 }
 
 function figures(node) {
-  const gpus = (list) => sum(list.filter((it) => it.startsWith("gpu:")), (it) => parseInt(it.split(":").at(-1)) || 0);
-  const used = (label, part, all, show, tone) => all > 0 &&
-    figure({ label, tone, value: percent(ratio(part, all)), fraction: ratio(part, all), note: `${show(part)} of ${show(all)} allocated` });
+  const gpus = (list) =>
+    sum(
+      list.filter((it) => it.startsWith("gpu:")),
+      (it) => parseInt(it.split(":").at(-1)) || 0,
+    );
+  const used = (label, part, all, show, tone) =>
+    all > 0 &&
+    figure({
+      label,
+      tone,
+      value: percent(ratio(part, all)),
+      fraction: ratio(part, all),
+      note: `${show(part)} of ${show(all)} allocated`,
+    });
   return [
     used("CPUs", node.allocated_cpus, node.cpus, number, "busy"),
     used("Memory", node.allocated_memory_mib, node.memory_mib, memory, "memory"),
     used("GPUs", gpus(node.allocated_gres), gpus(node.gres), number, "gpu"),
-    figure({ label: "Load", value: node.load?.toFixed(2) ?? "–", note: node.responding ? "Over a minute" : "It does not respond" }),
+    figure({
+      label: "Load",
+      value: node.load?.toFixed(2) ?? "–",
+      note: node.responding ? "Over a minute" : "It does not respond",
+    }),
   ];
 }
 

@@ -23,17 +23,27 @@ export function overviewPage({ root, signal }) {
   const [use, jobs, map] = [chart("Use over time"), chart("Jobs over time"), nodeMap(signal)];
   const title = h("h1.unseen", "Overview");
 
-  function show([summary, { samples }, { nodes }]) {
+  function show([summary, usage, { nodes }]) {
+    const samples = [...usage.samples.filter((it) => it.time < summary.time), sampleOf(summary)];
     const hasHistory = samples.length > 1;
     const span = hasHistory && h("span.muted", `Last ${duration(samples.at(-1).time - samples[0].time).split(" ")[0]}`);
     const soon = empty("No history yet", "The first samples are being taken.");
-    render(root, title,
+    render(
+      root,
+      title,
       h("div.figures", figures(summary)),
-      h("div.pair",
+      h(
+        "div.pair",
         card("Use", span, hasHistory ? use.element : soon),
-        card("Jobs", span, hasHistory ? jobs.element : soon)),
-      card("Nodes", nodes.length > 48 && finder(), nodes.length ? map.element : empty("No nodes", "The config names none.")),
-      card("Partitions", null, partitions(summary)));
+        card("Jobs", span, hasHistory ? jobs.element : soon),
+      ),
+      card(
+        "Nodes",
+        nodes.length > 48 && finder(),
+        nodes.length ? map.element : empty("No nodes", "The config names none."),
+      ),
+      card("Partitions", null, partitions(summary)),
+    );
     map.update(nodes);
     if (!hasHistory) return;
     const most = Math.max(...samples.map((it) => Math.max(it.running, it.pending)));
@@ -49,17 +59,33 @@ export function overviewPage({ root, signal }) {
   });
 }
 
+/** Samples may be minutes apart, and the charts should end on the figures above them. */
+function sampleOf(summary) {
+  const sample = { time: summary.time, running: tally(summary, RUNNING), pending: tally(summary, ["PENDING"]) };
+  for (const [name, { used, total }] of Object.entries(summary.resources)) {
+    Object.assign(sample, { [name]: used, [`total_${name}`]: total });
+  }
+  return sample;
+}
+
 function figures(summary) {
   const { cpus, memory_mib, gpus } = summary.resources;
   const nodes = sum(summary.nodes, (it) => it.count);
   const out = sum(summary.nodes, (it) => (OUT_OF_SERVICE.includes(it.state) ? it.count : 0));
   const failed = tally(summary, FAILED);
-  const jobs = (label, states, state, note) => figure({ label, value: number(tally(summary, states)), note, href: toQueue({ state }) });
+  const jobs = (label, states, state, note) =>
+    figure({ label, value: number(tally(summary, states)), note, href: toQueue({ state }) });
   const used = (label, { used, total }, show, tone) =>
-    figure({ label, tone, value: percent(ratio(used, total)), fraction: ratio(used, total), note: `${show(used)} of ${show(total)}` });
+    figure({
+      label,
+      tone,
+      value: percent(ratio(used, total)),
+      fraction: ratio(used, total),
+      note: `${show(used)} of ${show(total)}`,
+    });
   const crowded = summary.partitions.filter(({ name }) => tally(summary, ["PENDING"], name)).length;
   return [
-    jobs("Running", RUNNING, "running", `${number(tally(summary, ["COMPLETED"]))} just completed${failed ? `, ${number(failed)} failed` : ""}`),
+    jobs("Running", RUNNING, "running", failed ? `${number(failed)} failed lately` : "None failed lately"),
     jobs("Pending", ["PENDING"], "pending", crowded ? `In ${count(crowded, "partition")}` : "Nothing waits"),
     used("CPUs", cpus, number, "busy"),
     used("Memory", memory_mib, memory, "memory"),
@@ -75,8 +101,14 @@ function figures(summary) {
 }
 
 function partitions(summary) {
-  const share = (label, key, tone) => ({ resources: { [key]: { used, total } } }) =>
-    total > 0 && h("div.gauge", h("span.label", label), meter(ratio(used, total), tone), percent(ratio(used, total)));
+  const share =
+    (label, key, tone) =>
+    ({
+      resources: {
+        [key]: { used, total },
+      },
+    }) =>
+      total > 0 && h("div.gauge", h("span.label", label), meter(ratio(used, total), tone), percent(ratio(used, total)));
   const amount = (n, word) => [number(n), h("span.label", ` ${word}`)];
   const hasGpus = summary.resources.gpus.total > 0;
   const columns = [
@@ -94,6 +126,12 @@ function partitions(summary) {
 
 /** For a map whose cells are too small for names. */
 function finder() {
-  const onkeydown = ({ key, target }) => key === "Enter" && target.value.trim() && location.assign(toNode(target.value.trim()));
-  return h("input.finder", { placeholder: "Go to a node", "aria-label": "Go to a node", autocapitalize: "none", onkeydown });
+  const onkeydown = ({ key, target }) =>
+    key === "Enter" && target.value.trim() && location.assign(toNode(target.value.trim()));
+  return h("input.finder", {
+    placeholder: "Go to a node",
+    "aria-label": "Go to a node",
+    autocapitalize: "none",
+    onkeydown,
+  });
 }

@@ -21,7 +21,12 @@ const VIEWS = new Map([
   ["failed", { label: "Failed", states: FAILED, hasEnded: true }],
   ["all", { label: "All", hasEnded: true }],
 ]);
-const PERIODS = [["", "Ended just now"], ["1", "Ended in the last hour"], ["24", "Ended in the last day"], ["168", "Ended in the last week"]];
+const PERIODS = [
+  ["", "Ended just now"],
+  ["1", "Ended in the last hour"],
+  ["24", "Ended in the last day"],
+  ["168", "Ended in the last week"],
+];
 /** Filters that come from links on other pages. */
 const CHIPS = { user: "User", account: "Account", node: "Node", id: "Job" };
 
@@ -32,7 +37,10 @@ async function loadPage(query, signal) {
   const filter = { search, partition, user, account, node, id, since, state: states?.join(",") };
   const page = { jobs: [], next: query.after };
   for (let i = 0; i < MOST_REQUESTS && page.next !== null && page.jobs.length < PAGE; i++) {
-    const { jobs, next } = await get("/jobs", { signal, query: { ...filter, after: page.next, limit: PAGE - page.jobs.length } });
+    const { jobs, next } = await get("/jobs", {
+      signal,
+      query: { ...filter, after: page.next, limit: PAGE - page.jobs.length },
+    });
     page.jobs.push(...jobs);
     page.next = next;
   }
@@ -43,13 +51,18 @@ export function queuePage({ root, me, signal }) {
   /** The controller pages only forwards, so the way back is remembered. */
   const before = new Map();
   const filter = (changes, options) => changeQuery({ ...changes, after: null }, options);
-  const input = create(h("input", { type: "search", placeholder: "Search by name, user or id", "aria-label": "Search" }));
+  const input = create(
+    h("input", { type: "search", placeholder: "Search by name, user or id", "aria-label": "Search" }),
+  );
   let query, summary, page, error, typing;
   let isStale = false;
 
   input.oninput = () => {
     clearTimeout(typing);
-    typing = setTimeout(() => ((typing = null), filter({ search: input.value.trim() }, { replace: true })), TYPING_PAUSE);
+    typing = setTimeout(() => {
+      typing = null;
+      filter({ search: input.value.trim() }, { replace: true });
+    }, TYPING_PAUSE);
   };
   signal.addEventListener("abort", () => clearTimeout(typing));
 
@@ -57,48 +70,94 @@ export function queuePage({ root, me, signal }) {
     const isMine = query.user === me.user;
     // The summary counts only by partition and state.
     const isCounted = summary && !["search", "hours", ...Object.keys(CHIPS)].some((it) => query[it]);
-    const views = [...VIEWS].map(([name, { label, states }]) =>
-      [name, label, isCounted && h("span.count", compact(tally(summary, states, query.partition)))]);
-    const chip = ([key, label]) => query[key] && !(key === "user" && isMine) &&
-      h("button.button.chip", { key, title: "Remove this filter", onclick: () => filter({ [key]: null }) }, `${label}: ${query[key]}`);
-    return h("div.controls",
-      segments("State", views, query.state, (state) => filter({ state, hours: VIEWS.get(state).hasEnded ? query.hours : null })),
+    const views = [...VIEWS].map(([name, { label, states }]) => [
+      name,
+      label,
+      isCounted && h("span.count", compact(tally(summary, states, query.partition))),
+    ]);
+    const chip = ([key, label]) =>
+      query[key] &&
+      !(key === "user" && isMine) &&
+      h(
+        "button.button.chip",
+        { key, title: "Remove this filter", onclick: () => filter({ [key]: null }) },
+        `${label}: ${query[key]}`,
+      );
+    return h(
+      "div.controls",
+      segments("State", views, query.state, (state) =>
+        filter({ state, hours: VIEWS.get(state).hasEnded ? query.hours : null }),
+      ),
       h("label.search", icon("search"), input, h("kbd", { "aria-hidden": true }, "/")),
       partitionSelect(summary, query.partition, (partition) => filter({ partition })),
       VIEWS.get(query.state).hasEnded && select("Period", PERIODS, query.hours, (hours) => filter({ hours })),
       toggle("Only mine", isMine, () => filter({ user: isMine ? null : me.user })),
-      Object.entries(CHIPS).map(chip));
+      Object.entries(CHIPS).map(chip),
+    );
   }
 
   function pager() {
     // Not `disabled`, which would drop the focus on reaching the last page.
-    const step = (label, isOpen, after) => h("button.button", {
-      "aria-disabled": !isOpen,
-      onclick: () => isOpen && !isStale && (changeQuery({ after }), scrollTo(0, 0)),
-    }, label);
-    return h("footer.pager",
+    const step = (label, isOpen, after) =>
+      h(
+        "button.button",
+        {
+          "aria-disabled": !isOpen,
+          onclick() {
+            if (!isOpen || isStale) return;
+            changeQuery({ after });
+            scrollTo(0, 0);
+          },
+        },
+        label,
+      );
+    return h(
+      "footer.pager",
       h("span.muted", `${count(page.jobs.length, "row")}, oldest first`),
       (query.after || page.next !== null) && [
         step("First", query.after, null),
         step("Previous", query.after && before.has(query.after), before.get(query.after)),
         step("Next", page.next !== null, page.next),
-      ]);
+      ],
+    );
   }
 
   function nothing() {
     if (page.next !== null) return empty("None found so far", "There are more jobs to look through, on the next page.");
     if (query.after) return empty("No more jobs", "Those on this page have left the queue.");
-    const wider = h("a", { href: toQueue({ ...query, state: "all", hours: 168 }) }, "Look among all jobs of the last week");
+    const wider = h(
+      "a",
+      { href: toQueue({ ...query, state: "all", hours: 168 }) },
+      "Look among all jobs of the last week",
+    );
     const isWidest = query.state === "all" && query.hours >= 168;
-    if (Object.values(query).some(Boolean)) return empty("No jobs match", isWidest ? h("a", { href: toQueue() }, "Clear the filters") : wider);
-    return empty("The queue is empty", "Jobs appear here as soon as they are submitted, as with ",
-      h("code", "sbatch --wrap hostname"), ".", h("br"), wider);
+    if (Object.values(query).some(Boolean))
+      return empty("No jobs match", isWidest ? h("a", { href: toQueue() }, "Clear the filters") : wider);
+    return empty(
+      "The queue is empty",
+      "Jobs appear here as soon as they are submitted, as with ",
+      h("code", "sbatch --wrap hostname"),
+      ".",
+      h("br"),
+      wider,
+    );
   }
 
   function draw() {
-    const list = () => [page.jobs.length ? jobTable(page.jobs) : nothing(), (page.jobs.length > 0 || query.after || page.next !== null) && pager()];
-    render(root, heading("Queue"), controls(),
-      h("section.card.flush", { "aria-label": "Jobs", "aria-busy": isStale }, error ? refusal(error) : page ? list() : loading()));
+    const list = () => [
+      page.jobs.length ? jobTable(page.jobs) : nothing(),
+      (page.jobs.length > 0 || query.after || page.next !== null) && pager(),
+    ];
+    render(
+      root,
+      heading("Queue"),
+      controls(),
+      h(
+        "section.card.flush",
+        { "aria-label": "Jobs", "aria-busy": isStale },
+        error ? refusal(error) : page ? list() : loading(),
+      ),
+    );
   }
 
   everySecond(signal, draw);
@@ -111,12 +170,15 @@ export function queuePage({ root, me, signal }) {
     keepFresh(signal, {
       events: { user: query.user, id: query.id },
       load: (signal) => Promise.all([get("/summary", { signal }), loadPage(query, signal)]),
-      show: (loaded) => {
+      show(loaded) {
         [summary, page, error, isStale] = [...loaded, null, false];
         before.set(String(page.next), query.after);
         draw();
       },
-      fail: (refused) => (([error, isStale] = [refused, false]), draw()),
+      fail(refused) {
+        [error, isStale] = [refused, false];
+        draw();
+      },
     });
   };
 }

@@ -17,17 +17,26 @@ function standing({ shares, usage, effective_usage, normal_shares }) {
 }
 
 function comparison(row) {
-  return h("div.against", { class: standing(row)[0] },
-    h("span.meter", { "aria-hidden": true },
+  return h(
+    "div.against",
+    { class: standing(row)[0] },
+    h(
+      "span.meter",
+      { "aria-hidden": true },
       h("span", { style: { width: extent(row.effective_usage) } }),
-      h("i", { style: { left: extent(row.normal_shares) } })),
-    h("span", h("b", percent(row.effective_usage)), h("span.muted", ` for a share of ${percent(row.normal_shares)}`)));
+      h("i", { style: { left: extent(row.normal_shares) } }),
+    ),
+    h("span", h("b", percent(row.effective_usage)), h("span.muted", ` for a share of ${percent(row.normal_shares)}`)),
+  );
 }
 
 function name({ account, user, depth }, me) {
-  return h("div.branch", { class: user ? null : "account", style: { "--depth": Math.min(depth - 1, 6) } },
+  return h(
+    "div.branch",
+    { class: user ? null : "account", style: { "--depth": Math.min(depth - 1, 6) } },
     h("a.row-link", { href: toQueue(user ? { user } : { account }) }, user || account),
-    user === me.user && h("span.you", "you"));
+    user === me.user && h("span.you", "you"),
+  );
 }
 
 /** The rows that match, with the accounts above them. */
@@ -55,29 +64,49 @@ export function sharesPage({ root, me, signal }) {
   let shares, error;
 
   function content() {
-    if (shares.length < 2) return empty("No use yet", "Users appear once they have run a job, and accounts once they are made with ", h("code", "sacctmgr"), ".");
+    if (shares.length < 2)
+      return empty(
+        "No use yet",
+        "Users appear once they have run a job, and accounts once they are made with ",
+        h("code", "sacctmgr"),
+        ".",
+      );
     const rows = matching(shares, input.value.trim().toLowerCase());
     if (!rows.length) return empty("No account or user matches");
     return [
       table("shares", columns, rows.slice(0, MOST_ROWS), (it) => `${it.account} ${it.user}`),
-      rows.length > MOST_ROWS && h("footer.pager.muted", `The first ${MOST_ROWS} of ${count(rows.length, "row")}. Search for the others.`),
+      rows.length > MOST_ROWS &&
+        h("footer.pager.muted", `The first ${MOST_ROWS} of ${count(rows.length, "row")}. Search for the others.`),
     ];
   }
 
   function draw() {
-    render(root,
-      heading("Shares", "Each is compared with the others in the same account. Whoever has used least for their share goes first, and old use fades."),
-      h("div.controls",
+    render(
+      root,
+      heading(
+        "Shares",
+        "Each is compared with the others in the same account. Whoever has used least for their share goes first, and old use fades.",
+      ),
+      h(
+        "div.controls",
         h("label.search", icon("search"), input),
-        h("div.legend", h("span", h("i.quiet"), "Part of the use"), h("span", h("i.key.share"), "Part of the shares"))),
-      h("section.card.flush", { "aria-label": "Accounts" }, error ? refusal(error) : shares ? content() : loading()));
+        h("div.legend", h("span", h("i.quiet"), "Part of the use"), h("span", h("i.key.share"), "Part of the shares")),
+      ),
+      h("section.card.flush", { "aria-label": "Accounts" }, error ? refusal(error) : shares ? content() : loading()),
+    );
   }
 
   draw();
   keepFresh(signal, {
     events: null,
     load: (signal) => get("/shares", { signal }),
-    show: (loaded) => (([shares, error] = [loaded.shares, null]), draw()),
-    fail: (refused) => ((error = refused), draw()),
+    show(loaded) {
+      [shares, error] = [loaded.shares, null];
+      draw();
+    },
+    fail(refused) {
+      error = refused;
+      draw();
+    },
   });
 }

@@ -24,11 +24,13 @@ export function showSignIn(notice, attempt) {
   }
 
   function draw(problem) {
-    show("Sign in to Rota",
+    show(
+      "Sign in to Rota",
       h("p", "Run ", h("code", "rota token"), " on the cluster, and paste what it prints."),
       problem && warning(problem),
       h("form", { onsubmit }, h("label.field", "Token", input), h("button.button.primary", "Sign in")),
-      h("p.small", "The token stays in this browser until you sign out."));
+      h("p.small", "The token stays in this browser until you sign out."),
+    );
     input.select();
     input.focus();
   }

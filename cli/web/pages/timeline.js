@@ -9,7 +9,13 @@ import { empty, heading, loading, partitionSelect, refusal, segments, toggle } f
 
 /** Of running jobs, and of planned ones. */
 const MOST_ROWS = 100;
-const SPANS = [["", "Fit"], ["1", "1 hour"], ["6", "6 hours"], ["24", "1 day"], ["168", "1 week"]];
+const SPANS = [
+  ["", "Fit"],
+  ["1", "1 hour"],
+  ["6", "6 hours"],
+  ["24", "1 day"],
+  ["168", "1 week"],
+];
 const narrow = matchMedia("(max-width: 720px)");
 
 /** A bar lasts until the job's time limit, and has no `start` if the scheduler foresees none. */
@@ -31,7 +37,10 @@ const inOrder = (a, b) => rank(a)[0] - rank(b)[0] || rank(a)[1] - rank(b)[1] || 
 /** Seconds before and after now. One very long job should not squeeze the rest. */
 function windowOf(bars, hours) {
   if (hours > 0) return [Math.min(hours, 8760) * 900, Math.min(hours, 8760) * 2700];
-  const most = (values) => values.filter(Number.isFinite).sort((a, b) => a - b).at(Math.floor(values.filter(Number.isFinite).length * 0.9)) ?? 0;
+  const most = (values) => {
+    const sorted = values.filter(Number.isFinite).sort((a, b) => a - b);
+    return sorted[Math.floor(sorted.length * 0.9)] ?? 0;
+  };
   const ahead = Math.max(600, 1.1 * most(bars.map((it) => it.start && it.end - now())));
   return [clamp(1.1 * most(bars.map((it) => it.start && now() - it.start)), ahead / 8, ahead), ahead];
 }
@@ -40,15 +49,44 @@ function row({ job, start, end, nodes, isPlanned }, at) {
   const from = start && `${isPlanned ? "expected at" : "since"} ${moment(start)}`;
   const until = end === Infinity ? "with no time limit" : `for at most ${duration(job.time_limit)}`;
   const where = nodes.length ? hostList(nodes) : "";
-  const title = [`${job.id} ${job.name}`, job.user, resources(job.allocated ?? job.requested), where, from ? `${from}, ${until}` : reasonOf(job)];
+  const title = [
+    `${job.id} ${job.name}`,
+    job.user,
+    resources(job.allocated ?? job.requested),
+    where,
+    from ? `${from}, ${until}` : reasonOf(job),
+  ];
   const [left, right] = [clamp(at(start), 0, 1), clamp(at(end), 0, 1)];
-  const style = { left: extent(left), width: extent(right - left), "--done": extent((at(now()) - left) / (right - left || 1)) };
+  const style = {
+    left: extent(left),
+    width: extent(right - left),
+    "--done": extent((at(now()) - left) / (right - left || 1)),
+  };
   const aside = (text) => h("span.aside", { style: { left: extent(at(now())) } }, text);
-  const bar = () => h("span.bar", { style, class: [isPlanned ? "planned" : "running", at(end) > 1 && "open"].filter(Boolean).join(" ") },
-    h("span", where));
-  return h("a.lane", { key: job.job_id, href: toJob(job), title: title.filter(Boolean).join("\n"), "aria-label": title.filter(Boolean).join(", ") },
+  const kinds = [isPlanned ? "planned" : "running", at(start) < 0 && "from-before", at(end) > 1 && "goes-on"];
+  // The nodes are named after the bar, or else at its end.
+  const place =
+    right < (narrow.matches ? 0.6 : 0.85)
+      ? { left: extent(right), right: "auto" }
+      : { left: "auto", right: extent(1 - right) };
+  const bar = () => [
+    h("span.bar", { style, class: kinds.filter(Boolean).join(" ") }),
+    h("span.where", { style: place }, where),
+  ];
+  return h(
+    "a.lane",
+    {
+      key: job.job_id,
+      href: toJob(job),
+      title: title.filter(Boolean).join("\n"),
+      "aria-label": title.filter(Boolean).join(", "),
+    },
     h("span.who", h("span.id", job.id), h("span.name", job.name), h("span.user", job.user)),
-    h("span.track", !start ? aside(`No start is foreseen. ${reasonOf(job)}`) : left >= 1 ? aside(`Starts ${moment(start)} →`) : bar()));
+    h(
+      "span.track",
+      !start ? aside(`No start is foreseen. ${reasonOf(job)}`) : left >= 1 ? aside(`Starts ${moment(start)} →`) : bar(),
+    ),
+  );
 }
 
 function plot(bars, hours) {
@@ -61,15 +99,27 @@ function plot(bars, hours) {
   const group = (name) => {
     const own = bars.filter((it) => it.partition === name).sort(inOrder);
     const planned = own.filter((it) => it.isPlanned).length;
-    return h("section", { key: name },
+    return h(
+      "section",
+      { key: name },
       h("h2", name, h("span.muted", `${number(own.length - planned)} running, ${number(planned)} planned`)),
-      own.map((bar) => row(bar, at)));
+      own.map((bar) => row(bar, at)),
+    );
   };
-  return h("div.timeline",
-    h("div.scale", axis(marks.filter((it) => Math.abs(it.at - at(now())) > (narrow.matches ? 0.2 : 0.05))),
-      h("b", { style: { left: extent(at(now())) } }, "Now")),
-    h("div.grid", marks.map((it) => line("", it.at)), line("now", at(now()))),
-    partitions.map(group));
+  return h(
+    "div.timeline",
+    h(
+      "div.scale",
+      axis(marks.filter((it) => Math.abs(it.at - at(now())) > (narrow.matches ? 0.2 : 0.05))),
+      h("b", { style: { left: extent(at(now())) } }, "Now"),
+    ),
+    h(
+      "div.grid",
+      marks.map((it) => line("", it.at)),
+      line("now", at(now())),
+    ),
+    partitions.map(group),
+  );
 }
 
 export function timelinePage({ root, me, signal }) {
@@ -77,29 +127,47 @@ export function timelinePage({ root, me, signal }) {
 
   function content() {
     const [summary, running, plan] = loaded;
-    const isWanted = (bar) => (!query.user || bar.job.user === query.user) && (!query.partition || bar.partition === query.partition);
+    const isWanted = (bar) =>
+      (!query.user || bar.job.user === query.user) && (!query.partition || bar.partition === query.partition);
     const planned = plan.jobs.map(barOf).filter(isWanted).slice(0, MOST_ROWS);
     const bars = [...running.jobs.map(barOf), ...planned];
-    if (!bars.length) return empty("Nothing runs, and nothing is planned", "Jobs appear here once they run or near the head of the queue.");
+    if (!bars.length)
+      return empty(
+        "Nothing runs, and nothing is planned",
+        "Jobs appear here once they run or near the head of the queue.",
+      );
     const all = query.user ? "" : ` of ${number(tally(summary, RUNNING, query.partition))}`;
     return [
-      h("div.legend", [["done", "Has run"], ["left", "Left of its time limit"], ["planned", "Planned"]].map(([kind, text]) =>
-        h("span", h("i.key", { class: kind }), text))),
+      h(
+        "div.legend",
+        [
+          ["done", "Has run"],
+          ["left", "Left of its time limit"],
+          ["planned", "Planned"],
+        ].map(([kind, text]) => h("span", h("i.key", { class: kind }), text)),
+      ),
       plot(bars, query.hours),
-      running.next !== null && h("p.readout",
-        `These are the oldest ${count(running.jobs.length, "running job")}${all}. Choose a partition, or only yours, to see others.`),
+      running.next !== null &&
+        h(
+          "p.readout",
+          `These are the oldest ${count(running.jobs.length, "running job")}${all}. Choose a partition, or only yours, to see others.`,
+        ),
     ];
   }
 
   function draw() {
     const isMine = query.user === me.user;
-    render(root,
+    render(
+      root,
       heading("Timeline", "The plan assumes that every job runs to its time limit, so most start sooner."),
-      h("div.controls",
+      h(
+        "div.controls",
         segments("Span", SPANS, query.hours, (hours) => changeQuery({ hours })),
         partitionSelect(loaded?.[0], query.partition, (partition) => changeQuery({ partition })),
-        toggle("Only mine", isMine, () => changeQuery({ user: isMine ? null : me.user }))),
-      h("section.card", { "aria-label": "Jobs" }, error ? refusal(error) : loaded ? content() : loading()));
+        toggle("Only mine", isMine, () => changeQuery({ user: isMine ? null : me.user })),
+      ),
+      h("section.card", { "aria-label": "Jobs" }, error ? refusal(error) : loaded ? content() : loading()),
+    );
   }
 
   everySecond(signal, draw);
@@ -108,9 +176,16 @@ export function timelinePage({ root, me, signal }) {
     const running = { user, partition, state: RUNNING.join(","), limit: MOST_ROWS };
     draw();
     keepFresh(signal, {
-      load: (signal) => Promise.all([get("/summary", { signal }), get("/jobs", { signal, query: running }), get("/plan", { signal })]),
-      show: (answers) => (([loaded, error] = [answers, null]), draw()),
-      fail: (refused) => ((error = refused), draw()),
+      load: (signal) =>
+        Promise.all([get("/summary", { signal }), get("/jobs", { signal, query: running }), get("/plan", { signal })]),
+      show(answers) {
+        [loaded, error] = [answers, null];
+        draw();
+      },
+      fail(refused) {
+        error = refused;
+        draw();
+      },
     });
   };
 }

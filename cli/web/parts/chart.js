@@ -47,7 +47,8 @@ export function chart(label) {
     const x = (sample) => ratio(sample.time - from, to - from);
     const y = (value) => 1 - Math.min(1, value / top);
     const sample = picked === null ? samples.at(-1) : samples[nearest(picked)];
-    const trace = ({ of }) => samples.map((it) => `${(x(it) * WIDTH).toFixed(1)},${(y(of(it)) * HEIGHT).toFixed(1)}`);
+    const trace = ({ of }) =>
+      samples.map((it) => `${(x(it) * WIDTH).toFixed(1)},${(y(of(it)) * HEIGHT).toFixed(1)}`).join(" ");
     const onpointermove = ({ clientX, currentTarget }) => {
       const { left, width } = currentTarget.getBoundingClientRect();
       pick(from + ((clientX - left) / width) * (to - from));
@@ -62,27 +63,48 @@ export function chart(label) {
       "aria-valuenow": sample.time,
       "aria-valuetext": [clock(sample.time), ...lines.map(({ name, of }) => `${name} ${show(of(sample))}`)].join(", "),
     };
-    render(element,
-      h("div.legend",
+    render(
+      element,
+      h(
+        "div.legend",
         lines.map(({ name, tone, of }) => h("span", h("i", { class: tone }), name, h("b", show(of(sample))))),
-        h("span.when", picked === null ? "" : clock(sample.time))),
-      h("div.plot", { ...plot, onkeydown, onpointermove, onpointerleave: forget, onblur: forget },
+        h("span.when", picked === null ? "" : clock(sample.time)),
+      ),
+      h(
+        "div.plot",
+        { ...plot, onkeydown, onpointermove, onpointerleave: forget, onblur: forget },
         [0, 0.5, 1].map((it) => h("div.rule", { style: { top: extent(1 - it) } }, h("span", mark(top * it)))),
-        h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" },
-          lines.toReversed().map((line) => {
-            const points = trace(line).join(" ");
-            return h("g", { class: line.tone },
-              h("polygon", { points: `0,${HEIGHT} ${points} ${WIDTH},${HEIGHT}` }), h("polyline", { points }));
-          })),
-        picked !== null && h("div.cursor", { style: { left: extent(x(sample)) } },
-          lines.map(({ tone, of }) => h("i", { class: tone, style: { top: extent(y(of(sample))) } })))),
-      axis(ticks(from, to, 5)));
+        h(
+          "svg",
+          { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" },
+          h("polygon", { class: lines[0].tone, points: `0,${HEIGHT} ${trace(lines[0])} ${WIDTH},${HEIGHT}` }),
+          lines.toReversed().map((line) => h("polyline", { class: line.tone, points: trace(line) })),
+        ),
+        picked !== null &&
+          h(
+            "div.cursor",
+            { style: { left: extent(x(sample)) } },
+            lines.map(({ tone, of }) => h("i", { class: tone, style: { top: extent(y(of(sample))) } })),
+          ),
+      ),
+      axis(ticks(from, to, 5)),
+    );
   }
 
-  return { element, update: (next) => ((data = next), draw()) };
+  function update(next) {
+    data = next;
+    draw();
+  }
+
+  return { element, update };
 }
 
 /** Labels at the very ends would stick out. */
 export const axis = (marks) =>
-  h("div.axis", { "aria-hidden": true },
-    marks.filter(({ at }) => at > 0.04 && at < 0.96).map(({ at, label }) => h("span", { style: { left: extent(at) } }, label)));
+  h(
+    "div.axis",
+    { "aria-hidden": true },
+    marks
+      .filter(({ at }) => at > 0.04 && at < 0.96)
+      .map(({ at, label }) => h("span", { style: { left: extent(at) } }, label)),
+  );

@@ -21,6 +21,9 @@ export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].i
 export const stateName = (state) => state[0].toUpperCase() + state.slice(1).toLowerCase().replaceAll("_", " ");
 export const badge = (state) => h("span.badge", { class: toneOf(state) }, stateName(state));
 
+/** The controller's words, with its `commands` set as code. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((it, i) => (i % 2 ? h("code", it) : it));
+
 /** Only a picture of a figure that stands beside it. */
 export const meter = (fraction, tone = "busy") =>
   h("span.meter", { class: tone, "aria-hidden": true }, h("span", { style: { width: extent(fraction) } }));
@@ -36,41 +39,84 @@ export const empty = (title, ...more) => h("div.empty", icon("empty"), h("h3", t
 export const loading = () => h("p.loading", "Loading…");
 
 export const refusal = (error) =>
-  h("div.empty", { role: "alert" }, icon("alert"),
-    h("h3", error.status === 404 ? "Not found" : "This cannot be shown"), h("p", sentence(error.message)));
+  h(
+    "div.empty",
+    { role: "alert" },
+    icon("alert"),
+    h("h3", error.status === 404 ? "Not found" : "This cannot be shown"),
+    h("p", prose(sentence(error.message))),
+  );
 
 /** A headline figure. It is a link if it has `href`. */
 export const figure = ({ label, value, note, fraction, tone, href }) =>
-  h(href ? "a.card.figure" : "div.card.figure", { key: label, href },
-    h("span.label", label), h("strong", value), fraction != null && meter(fraction, tone), h("span.note", note));
+  h(
+    href ? "a.card.figure" : "div.card.figure",
+    { key: label, href },
+    h("span.label", label),
+    h("strong", value),
+    fraction != null && meter(fraction, tone),
+    h("span.note", note),
+  );
 
 /** Pairs of a name and a value. Those without a value are left out. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([name, value]) => (value || value === 0) && h("div", { key: name }, h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => (value || value === 0) && h("div", { key: name }, h("dt", name), h("dd", value))),
+  );
 
 /** Columns are [title, class, cell]. The class also places the cell on a narrow screen. */
 export const table = (name, columns, rows, keyOf) =>
-  h("table", { class: name },
-    h("thead", h("tr", columns.map(([title, kind]) => h("th", { class: kind, scope: "col" }, title)))),
-    h("tbody", rows.map((row) =>
-      h("tr", { key: keyOf(row) }, columns.map(([, kind, cell]) => h("td", { class: kind }, cell(row)))))));
+  h(
+    "table",
+    { class: name },
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map(([title, kind]) => h("th", { class: kind, scope: "col" }, title)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) =>
+        h(
+          "tr",
+          { key: keyOf(row) },
+          columns.map(([, kind, cell]) => h("td", { class: kind }, cell(row))),
+        ),
+      ),
+    ),
+  );
 
 /** Options are [value, label]. A value from the address that is not among them is added. */
 export function select(label, options, value = "", choose) {
   const all = options.some(([it]) => it === value) ? options : [...options, [value, value]];
-  return h("select", { key: label, "aria-label": label, onchange: (event) => choose(event.target.value) },
-    all.map(([it, text]) => h("option", { key: it, value: it, selected: it === value }, text)));
+  return h(
+    "select",
+    { key: label, "aria-label": label, onchange: (event) => choose(event.target.value) },
+    all.map(([it, text]) => h("option", { key: it, value: it, selected: it === value }, text)),
+  );
 }
 
 /** The same choice as `select`, with all its options in view. */
 export const segments = (label, options, value = "", choose) =>
-  h("div.segments", { role: "group", "aria-label": label },
-    options.map(([it, ...text]) => h("button", { "aria-pressed": it === value, onclick: () => choose(it) }, text)));
+  h(
+    "div.segments",
+    { role: "group", "aria-label": label },
+    options.map(([it, ...text]) => h("button", { "aria-pressed": it === value, onclick: () => choose(it) }, text)),
+  );
 
-export const toggle = (label, isOn, onclick) => h("button.button", { key: label, "aria-pressed": isOn, onclick }, label);
+export const toggle = (label, isOn, onclick) =>
+  h("button.button", { key: label, "aria-pressed": isOn, onclick }, label);
 
 export const partitionSelect = (summary, value, choose) =>
-  select("Partition", [["", "All partitions"], ...(summary?.partitions ?? []).map(({ name }) => [name, name])], value, choose);
+  select(
+    "Partition",
+    [["", "All partitions"], ...(summary?.partitions ?? []).map(({ name }) => [name, name])],
+    value,
+    choose,
+  );
 
 export const nodeLinks = (names) =>
   names.length > 16 ? hostList(names) : names.map((name, i) => [i > 0 && ", ", h("a", { href: toNode(name) }, name)]);

@@ -13,14 +13,22 @@ export function ask({ title, text, yes, no, field, danger }) {
     dialog.close();
   };
   const dialog = create(
-    h("dialog", { "aria-labelledby": "question" },
-      h("form", { onsubmit },
+    h(
+      "dialog",
+      { "aria-labelledby": "question" },
+      h(
+        "form",
+        { onsubmit },
         h("h2", { id: "question" }, title),
         h("p", text),
         field && h("label.field", field, input),
-        h("div.actions",
+        h(
+          "div.actions",
           h("button.button", { type: "button", onclick: () => dialog.close() }, no),
-          h("button.button.primary", { class: danger && "danger" }, yes)))),
+          h("button.button.primary", { class: danger && "danger" }, yes),
+        ),
+      ),
+    ),
   );
   document.body.append(dialog);
   dialog.showModal();

@@ -17,7 +17,8 @@ import { switchTheme } from "./theme.js";
 import { toasts } from "./toast.js";
 
 // A page is called with { root, me, subject, signal }. If it returns a function, that is called
-// with each query and a signal that lasts as long, and the page itself stays.
+// with each query and a signal that lasts as long, and the page itself stays. A page has either a
+// tab, or a subject and a place under another's tab.
 const PAGES = new Map([
   ["", { open: overviewPage, title: "Overview", tab: "overview" }],
   ["queue", { open: queuePage, title: "Queue", tab: "queue" }],
@@ -39,13 +40,19 @@ export function showFrame(me, signal, signOut) {
 
   function draw() {
     const { name } = currentRoute();
-    render(document.body,
+    render(
+      document.body,
       h("button.skip.button", { onclick: () => main.focus() }, "Skip to the content"),
       header(me, PAGES.get(name)?.under ?? name, outage, signOut),
-      h("div.outages", { role: "alert" }, outage && h("p.outage", icon("alert"),
-        `${sentence(outage.message)} What you see may be out of date. Trying again…`)),
+      h(
+        "div.outages",
+        { role: "alert" },
+        outage &&
+          h("p.outage", icon("alert"), `${sentence(outage.message)} What you see may be out of date. Trying again…`),
+      ),
       main,
-      toasts);
+      toasts,
+    );
   }
 
   function navigate() {
@@ -54,7 +61,7 @@ export function showFrame(me, signal, signOut) {
     shown?.query.abort();
     if (shown?.name !== name || shown.subject !== subject) {
       const found = PAGES.get(name);
-      const page = found && "under" in found === Boolean(subject) ? found : MISSING;
+      const page = found && Boolean(subject) !== Boolean(found.tab) ? found : MISSING;
       const [isFirst, whole] = [!shown, new AbortController()];
       shown?.whole.abort();
       dismissQuestions();
@@ -68,6 +75,11 @@ export function showFrame(me, signal, signOut) {
     shown.onQuery?.(query, shown.query.signal);
   }
 
+  function noteOutage({ detail }) {
+    outage = detail;
+    draw();
+  }
+
   function search(event) {
     const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, dialog");
     if (event.key !== "/" || isTaken) return;
@@ -79,9 +91,7 @@ export function showFrame(me, signal, signOut) {
     main.querySelector("[type=search]").select();
   }
 
-  for (const type of ["lost", "found"]) {
-    connection.addEventListener(type, ({ detail = null }) => ((outage = detail), draw()), { signal });
-  }
+  connection.addEventListener("change", noteOutage, { signal });
   addEventListener("hashchange", navigate, { signal });
   addEventListener("keydown", search, { signal });
   signal.addEventListener("abort", () => {
@@ -93,19 +103,30 @@ export function showFrame(me, signal, signOut) {
 }
 
 function header(me, current, outage, signOut) {
-  const tab = ([name, page]) => page.tab &&
+  const tab = ([name, page]) =>
+    page.tab &&
     h("a", { href: toPage(name), "aria-current": name === current ? "page" : null }, icon(page.tab), page.title);
   const tool = (name, label, onclick) => h("button.tool", { onclick, title: label, "aria-label": label }, icon(name));
-  return h("header.top",
-    h("div.inside",
+  return h(
+    "header.top",
+    h(
+      "div.inside",
       h("a.brand", { href: "#/" }, h("img", { src: "/web/icon.svg", alt: "" }), h("b", "Rota"), h("span", me.cluster)),
       h("nav", { "aria-label": "Pages" }, [...PAGES].map(tab)),
-      h("div.tools",
+      h(
+        "div.tools",
         h("span.pulse", { class: outage ? "wait" : "good" }, outage ? "Offline" : "Live"),
-        h("a.me", {
-          href: toQueue({ user: me.user }),
-          title: `Your jobs${me.expires ? `. You are signed in until ${fullTime(me.expires)}` : ""}`,
-        }, me.user),
+        h(
+          "a.me",
+          {
+            href: toQueue({ user: me.user }),
+            title: `Your jobs${me.expires ? `. You are signed in until ${fullTime(me.expires)}` : ""}`,
+          },
+          me.user,
+        ),
         tool("theme", "Switch between light and dark", switchTheme),
-        tool("leave", "Sign out", signOut))));
+        tool("leave", "Sign out", signOut),
+      ),
+    ),
+  );
 }

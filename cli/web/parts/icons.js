@@ -12,4 +12,5 @@ const PATHS = {
   empty: "M4 13l3-8h10l3 8v6H4zM4 13h5l1 2h4l1-2h5",
 };
 
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: PATHS[name] }));

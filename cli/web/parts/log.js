@@ -59,9 +59,14 @@ export function logView(id, whole) {
     render(note, state, isCut && [" Only the end is shown, and ", h("code", `rota logs ${id}`), " prints it all."]);
   }
 
+  function progress() {
+    flush();
+    say("Following…");
+  }
+
   /** Resolves to whether there is no more to come. */
   async function read(query, signal) {
-    for (let failures = 0; !signal.aborted; ) {
+    for (let failures = 0; !signal.aborted;) {
       let received = 0;
       try {
         text.hidden = false;
@@ -72,7 +77,7 @@ export function logView(id, whole) {
           received += piece.length;
           isCut ||= received >= MOST_TEXT;
           unshown = (unshown + piece).slice(-MOST_TEXT);
-          timer ??= setTimeout(() => (flush(), say("Following…")), PACE);
+          timer ??= setTimeout(progress, PACE);
         }
         flush();
         say("The log has ended.", true);

@@ -129,11 +129,25 @@ export function nodeMap(signal) {
     const counts = new Map();
     for (const { kind } of nodes) counts.set(kind, (counts.get(kind) ?? 0) + 1);
     if (!counts.has(only)) only = null;
-    render(legend, KINDS.map(([kind, name]) => {
-      const onclick = () => ((only = only === kind ? null : kind), draw());
-      return counts.has(kind) && h("button", { key: kind, "aria-pressed": only === kind, title: "Pick these out", onclick },
-        h("i", { style: { "--tone": `var(--node-${kind})` } }), name, h("b", number(counts.get(kind))));
-    }));
+    render(
+      legend,
+      KINDS.map(([kind, name]) => {
+        const onclick = () => {
+          only = only === kind ? null : kind;
+          draw();
+        };
+        return (
+          counts.has(kind) &&
+          h(
+            "button",
+            { key: kind, "aria-pressed": only === kind, title: "Pick these out", onclick },
+            h("i", { style: { "--tone": `var(--node-${kind})` } }),
+            name,
+            h("b", number(counts.get(kind))),
+          )
+        );
+      }),
+    );
     paint();
   }
 
@@ -144,7 +158,14 @@ export function nodeMap(signal) {
   addEventListener("themechange", paint, { signal });
 
   function update(rows) {
-    nodes = rows.map(([name, state, used, cpus, power]) => ({ name, state, used, cpus, power, kind: kindOf({ state, power }) }));
+    nodes = rows.map(([name, state, used, cpus, power]) => ({
+      name,
+      state,
+      used,
+      cpus,
+      power,
+      kind: kindOf({ state, power }),
+    }));
     draw();
   }
 
@@ -167,7 +188,9 @@ function paintSquare(pen, { kind }, box, colours) {
   const [left, right, top, bottom] = [x + width * 0.3, x + width * 0.7, y + height * 0.3, y + height * 0.7];
   pen.strokeStyle = colours.surface;
   pen.lineWidth = 1.5;
-  pen.stroke(new Path2D(`M${left} ${bottom}L${right} ${top}${kind === "down" ? `M${left} ${top}L${right} ${bottom}` : ""}`));
+  pen.stroke(
+    new Path2D(`M${left} ${bottom}L${right} ${top}${kind === "down" ? `M${left} ${top}L${right} ${bottom}` : ""}`),
+  );
 }
 
 function paintTile(pen, node, box, colours, font) {
@@ -182,7 +205,8 @@ function paintTile(pen, node, box, colours, font) {
   pen.fillStyle = colours.text;
   // Names differ at their ends.
   let name = node.name;
-  for (let cut = 1; pen.measureText(name).width > width && cut < node.name.length; cut++) name = `…${node.name.slice(cut)}`;
+  for (let cut = 1; pen.measureText(name).width > width && cut < node.name.length; cut++)
+    name = `…${node.name.slice(cut)}`;
   pen.fillText(name, x, y + 18);
   pen.font = `11px ${font}`;
   pen.fillStyle = colours.muted;
