@@ -1,25 +1,29 @@
 //! Calls to the controller and to nodes, through this host's node daemon. Blocking, with no runtime.
 
+use std::collections::HashMap;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::geteuid;
+use rota_common::cluster::NodeView;
 use rota_common::config::Config;
 use rota_common::id::{JobId, JobRef, Token};
 use rota_common::job::{JobFilter, JobView};
-use rota_common::policy::Accounts;
+use rota_common::policy::{Accounts, Forecast, ShareRow};
 use rota_common::wire::frame::{self, Packed};
 use rota_common::wire::listing;
 use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
 use rota_common::wire::request::{
-    Action, ClusterView, Command, HistoryQuery, JobSteps, Page, Query, Refusal, Reply, Request,
+    Action, Caller, ClusterView, Command, HistoryQuery, JobSteps, Page, Query, Refusal,
+    RefusalKind, Reply, Request,
 };
 use rota_common::{Name, config, wire};
+use rota_noded::Gateway;
 
 use crate::report;
 
@@ -33,8 +37,15 @@ const QUIET: Duration = Duration::from_secs(1);
 #[error("Unable to contact slurm controller ({0})")]
 pub struct Unreachable(pub String);
 
+#[derive(Clone)]
+enum Door {
+    Socket(PathBuf),
+    /// The HTTP server's, for a user who has shown a token.
+    Gateway(Gateway, Caller),
+}
+
 pub struct Client {
-    socket: PathBuf,
+    door: Door,
     /// Left over from a call that is finished.
     idle: Option<UnixStream>,
     /// A call that was sent before its time, and where its answer will come.
@@ -72,12 +83,31 @@ impl Client {
 
     /// A client of the daemon at this socket, whatever the environment says.
     pub fn at(socket: PathBuf, patience: Duration) -> Self {
-        Self { socket, idle: None, ahead: None, patience, mention_retries: true }
+        Self {
+            door: Door::Socket(socket),
+            idle: None,
+            ahead: None,
+            patience,
+            mention_retries: true,
+        }
+    }
+
+    pub fn through(gateway: Gateway, caller: Caller, patience: Duration) -> Self {
+        let door = Door::Gateway(gateway, caller);
+        Self { door, idle: None, ahead: None, patience, mention_retries: false }
+    }
+
+    /// Whom the daemons take it for.
+    pub fn uid(&self) -> u32 {
+        match &self.door {
+            Door::Socket(_) => geteuid().as_raw(),
+            Door::Gateway(_, caller) => caller.owner.uid,
+        }
     }
 
     /// Another client of the same cluster, which retries for so long.
     pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { socket: self.socket.clone(), idle: None, ahead: None, patience, ..*self }
+        Self { door: self.door.clone(), idle: None, ahead: None, patience, ..*self }
     }
 
     pub fn patience(&self) -> Duration {
@@ -91,7 +121,12 @@ impl Client {
 
     /// Has its effect once, however often it must be sent.
     pub fn command(&mut self, command: Command) -> Result<Reply> {
-        self.call(&Request::Command { token: Token::random(), command })
+        self.command_with(Token::random(), command)
+    }
+
+    /// The same, also across clients that use this token.
+    pub fn command_with(&mut self, token: Token, command: Command) -> Result<Reply> {
+        self.call(&Request::Command { token, command })
     }
 
     /// For `Watch` and `StartStep`, which wait through an outage of any length.
@@ -126,6 +161,13 @@ impl Client {
         }
     }
 
+    pub fn node(&mut self, name: Name) -> Result<NodeView> {
+        match self.query(Query::Node(name))? {
+            Reply::Node(node) => Ok(*node),
+            other => Err(unexpected(&other)),
+        }
+    }
+
     pub fn config(&mut self) -> Result<Config> {
         match self.query(Query::Config)? {
             Reply::Config(config) => Ok(*config),
@@ -136,6 +178,22 @@ impl Client {
     pub fn accounts(&mut self) -> Result<Accounts> {
         match self.query(Query::Accounts)? {
             Reply::Accounts(accounts) => Ok(*accounts),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    pub fn shares(&mut self) -> Result<Vec<ShareRow>> {
+        match self.query(Query::Shares)? {
+            Reply::Shares(shares) => Ok(shares),
+            other => Err(unexpected(&other)),
+        }
+    }
+
+    /// Of the first jobs in line.
+    pub fn forecasts(&mut self) -> Result<HashMap<JobId, Forecast>> {
+        match self.query(Query::Forecast)? {
+            // An array's record may have one for each of several tasks, and the first is to stay.
+            Reply::Forecast(all) => Ok(all.into_iter().rev().map(|it| (it.job, it)).collect()),
             other => Err(unexpected(&other)),
         }
     }
@@ -176,7 +234,7 @@ impl Client {
         let mut listing =
             self.history(&HistoryQuery { filter, with_steps: true, ..HistoryQuery::default() })?;
         if listing.items.is_empty() {
-            bail!("there is no job {job}");
+            bail!(no_such_job(&job));
         }
         // An array's last task has its lowest id.
         listing.items.sort_by_key(|it| it.job.array.map(|array| array.index.unwrap_or(u32::MAX)));
@@ -255,11 +313,12 @@ impl Client {
                 Ok((Answer::Unreachable(why), _)) => why,
                 Ok(answered) => return Ok(answered),
                 Err(error) => {
-                    let why = format!(
-                        "no answer from `rota noded` at {}: {error}",
-                        self.socket.display()
-                    );
-                    if !self.may_pass(&error) {
+                    let Door::Socket(socket) = &self.door else {
+                        bail!(Unreachable(error.to_string()))
+                    };
+                    let why =
+                        format!("no answer from `rota noded` at {}: {error}", socket.display());
+                    if !may_pass(socket, &error) {
                         bail!(Unreachable(why));
                     }
                     why
@@ -278,17 +337,6 @@ impl Client {
         }
     }
 
-    /// A restarting daemon leaves its folder behind. Without that, Rota does not run on this host.
-    fn may_pass(&self, error: &io::Error) -> bool {
-        match error.kind() {
-            io::ErrorKind::NotFound => self.socket.parent().is_some_and(|folder| folder.exists()),
-            io::ErrorKind::PermissionDenied
-            | io::ErrorKind::InvalidInput
-            | io::ErrorKind::InvalidData => false,
-            _ => true,
-        }
-    }
-
     fn try_once(&mut self, call: &[u8]) -> io::Result<(Answer, UnixStream)> {
         let mut connection = match self.ahead.take() {
             Some((sent, connection)) if sent == call => connection,
@@ -302,7 +350,10 @@ impl Client {
 
     /// A script and its environment go only to root or to the user's own daemon.
     fn connect(&self) -> io::Result<UnixStream> {
-        let connection = UnixStream::connect(&self.socket)?;
+        let connection = match &self.door {
+            Door::Socket(socket) => UnixStream::connect(socket)?,
+            Door::Gateway(gateway, caller) => return gateway.connect(caller.clone()),
+        };
         match getsockopt(&connection, sockopt::PeerCredentials)?.uid() {
             holder if holder == 0 || holder == geteuid().as_raw() => Ok(connection),
             holder => Err(io::Error::new(
@@ -326,6 +377,17 @@ impl Replies {
             self.client.exchange(Target::Controller(self.request.clone()))?;
         self.connection = Some(connection);
         open(answer)
+    }
+}
+
+/// A restarting daemon leaves its folder behind. Without that, Rota does not run on this host.
+fn may_pass(socket: &Path, error: &io::Error) -> bool {
+    match error.kind() {
+        io::ErrorKind::NotFound => socket.parent().is_some_and(|folder| folder.exists()),
+        io::ErrorKind::PermissionDenied
+        | io::ErrorKind::InvalidInput
+        | io::ErrorKind::InvalidData => false,
+        _ => true,
     }
 }
 
@@ -355,6 +417,10 @@ fn open(answer: Answer) -> Result<Reply> {
         Reply::Refused(refusal) => bail!(refusal),
         reply => Ok(reply),
     }
+}
+
+pub fn no_such_job(named: &JobRef) -> Refusal {
+    RefusalKind::Unknown.because(format!("there is no job {named}"))
 }
 
 pub fn unexpected(message: &impl std::fmt::Debug) -> anyhow::Error {

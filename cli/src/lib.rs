@@ -3,6 +3,8 @@
 pub mod client;
 pub mod format;
 pub mod getopt;
+pub mod http;
+pub mod insight;
 pub mod own;
 pub mod pbs;
 pub mod report;

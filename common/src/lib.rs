@@ -1,5 +1,6 @@
 //! The vocabulary that Rota's daemons and commands share.
 
+pub mod bearer;
 pub mod bounded;
 pub mod cluster;
 pub mod config;

@@ -23,6 +23,7 @@ use tracing::{error, info};
 use crate::back_office;
 use crate::clock::Clock;
 use crate::depot::Depot;
+use crate::feed::Feed;
 use crate::history;
 use crate::links::Event;
 use crate::mail::Mailer;
@@ -56,6 +57,8 @@ pub struct Driver {
     /// For the answers of the provider.
     events: Sender<Event>,
     next_purge: Instant,
+    /// None without an HTTP server.
+    feed: Option<Feed>,
 }
 
 impl Driver {
@@ -79,7 +82,12 @@ impl Driver {
             back_office: back_office::open()?,
             events,
             next_purge: Instant::now(),
+            feed: None,
         })
+    }
+
+    pub fn open_feed(&mut self) -> Result<Feed> {
+        Ok(self.feed.insert(Feed::new(&self.core)?).clone())
     }
 
     pub async fn run(mut self, mut inbox: Receiver<Event>, depot: &Depot) -> Result<()> {
@@ -119,6 +127,7 @@ impl Driver {
     }
 
     async fn turn(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        let began = Instant::now();
         for event in events.drain(..) {
             self.take(event).await?;
         }
@@ -126,7 +135,11 @@ impl Driver {
         self.core.advance(now);
         let Batch { changes, effects } = self.core.take_batch();
         if !changes.is_empty() {
+            let decided = Instant::now();
             self.store.commit(&changes).await?;
+            if let Some(feed) = &self.feed {
+                feed.committed(&self.core, &changes, [decided - began, decided.elapsed()]);
+            }
             self.payloads.keep(changes.blobs);
         }
         for effect in effects {
@@ -209,6 +222,7 @@ impl Driver {
         self.store.revive().await?;
         self.core = load(&mut self.store, self.core.config().clone()).await?;
         self.clock = Clock::start();
+        self.feed.iter().for_each(|feed| feed.set_bearers(self.core.bearers()));
         Ok(())
     }
 
@@ -305,6 +319,9 @@ impl Driver {
             Effect::Power(order) => {
                 let elastic = &self.core.config().elastic;
                 crate::provider::carry_out(elastic, &self.config_path, order, &self.events)
+            }
+            Effect::Started { partition, waited } => {
+                self.feed.iter().for_each(|feed| feed.started(&partition, waited))
             }
             Effect::Log(line) => info!("{}", rota_common::text::printable(&line)),
         }

@@ -4,6 +4,7 @@ mod back_office;
 mod clock;
 mod depot;
 mod driver;
+mod feed;
 mod history;
 mod links;
 mod mail;
@@ -14,13 +15,14 @@ mod rotation;
 pub mod simulate;
 mod store;
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+pub use feed::{Change, Feed, Record};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{self, Backlog};
-use rota_common::config::Config;
+use rota_common::config::{Config, Http};
 use rota_common::link::{Endpoint, Key, Role};
 pub use store::Store;
 use tokio::sync::mpsc;
@@ -30,6 +32,19 @@ pub struct Options {
     pub config: PathBuf,
     /// Default: the port of the config's `controller`, on loopback if that names loopback and else everywhere.
     pub listener: Option<TcpListener>,
+    /// Serve plain HTTP here, in place of what the config says.
+    pub http: Option<SocketAddr>,
+    /// Starts the HTTP server on threads of its own. It is a front end, and so lies with the commands.
+    pub serve_http: fn(Hosting) -> Result<()>,
+}
+
+/// What the HTTP server gets from the controller whose process it shares.
+pub struct Hosting {
+    pub http: Http,
+    pub config: Config,
+    /// Where the controller listens for links.
+    pub address: SocketAddr,
+    pub feed: Feed,
 }
 
 /// Beyond so many unhandled messages, links stop reading and TCP slows the senders.
@@ -52,8 +67,15 @@ pub fn run(options: Options) -> Result<()> {
         let depot = depot::Depot::open(&config.state_dir, config.staging, store.readers())
             .context("cannot use the folder for staged files")?;
         let (events, inbox) = mpsc::channel(BACKLOG);
-        let driver = driver::Driver::start(store, config, options.config, events.clone()).await?;
-        info!("the controller listens on {}", listener.local_addr()?);
+        let http = options.http.map(Http::plain).or_else(|| config.http.clone());
+        let hosted = http.map(|http| (http, config.clone()));
+        let mut driver =
+            driver::Driver::start(store, config, options.config, events.clone()).await?;
+        let address = listener.local_addr()?;
+        info!("the controller listens on {address}");
+        if let Some((http, config)) = hosted {
+            (options.serve_http)(Hosting { http, config, address, feed: driver.open_feed()? })?;
+        }
         let listener = tokio::net::TcpListener::from_std(listener)?;
         tokio::spawn(links::accept(listener, endpoint, events, depot.clone()));
         rota_common::service::announce_ready();
@@ -75,7 +97,7 @@ fn listen(config: &Config) -> Result<TcpListener> {
         // The first takes IPv4 too, unless the host has no IPv6.
         _ => vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
     };
-    let addresses: Vec<std::net::SocketAddr> =
+    let addresses: Vec<SocketAddr> =
         addresses.into_iter().map(|address| (address, port).into()).collect();
     TcpListener::bind(&addresses[..]).with_context(|| format!("cannot listen on port {port}"))
 }

@@ -183,7 +183,7 @@ impl World {
                 let reply = Reply::StepEnded(Box::new(self.store.steps[&step].clone()));
                 (client.link, Down::Reply(client.call, reply, true))
             }
-            Effect::Mail(_) | Effect::Power(_) => return,
+            Effect::Mail(_) | Effect::Power(_) | Effect::Started { .. } => return,
             Effect::Log(line) => return self.note(|| format!("ctld: {line}")),
         };
         let is_open = self.ctld().links.contains(&link);

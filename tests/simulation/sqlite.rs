@@ -7,7 +7,7 @@ use rota_core::{Changes, Saved};
 
 use crate::store::Store;
 
-fn kinds(changes: &Changes) -> [bool; 13] {
+fn kinds(changes: &Changes) -> [bool; 14] {
     // With no `..`, so that a new kind of change cannot be overlooked here.
     let Changes {
         jobs,
@@ -19,6 +19,7 @@ fn kinds(changes: &Changes) -> [bool; 13] {
         accounts,
         reservations,
         usage,
+        bearers,
         blobs,
         memos,
         oldest_memo,
@@ -33,6 +34,7 @@ fn kinds(changes: &Changes) -> [bool; 13] {
         accounts.is_some(),
         reservations.is_some(),
         usage.is_some(),
+        bearers.is_some(),
         blobs.values().any(Option::is_some),
         blobs.values().any(Option::is_none),
         !memos.is_empty(),

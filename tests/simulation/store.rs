@@ -21,7 +21,7 @@ pub struct Store {
     pub blobs: BTreeMap<BlobId, Bytes>,
     nodes: BTreeMap<Name, NodeRecord>,
     memos: BTreeMap<u64, Memo>,
-    /// The records that are replaced whole: partitions, accounts, reservations and usage.
+    /// The records that are replaced whole: partitions, accounts, reservations, usage and bearers.
     pub whole: Saved,
     /// Every commit so far.
     pub journal: Vec<Changes>,
@@ -59,6 +59,7 @@ impl Store {
         replace(&mut self.whole.partitions, &changes.partitions);
         replace(&mut self.whole.accounts, &changes.accounts);
         replace(&mut self.whole.reservations, &changes.reservations);
+        replace(&mut self.whole.bearers, &changes.bearers);
         replace(&mut self.whole.usage, &changes.usage);
     }
 

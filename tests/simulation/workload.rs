@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use rota_common::bearer::{BearerRequest, Scope};
 use rota_common::cluster::{NodeOrder, NodePatch, PartitionSettings, PartitionState, Preempt};
 use rota_common::id::{JobId, JobRef, StepId};
 use rota_common::job::*;
 use rota_common::policy::{Qos, ReservationRequest};
+use rota_common::staging::Digest;
 use rota_common::step::StepRequest;
 use rota_common::value::{Dependency, Indices, Memory, Span, TimeLimit};
 use rota_common::wire::request::{Action, Command, SignalTarget, Submission};
@@ -202,7 +204,7 @@ impl World {
     fn administer(&mut self) {
         use NodeOrder::*;
         let node = self.dice.pick(&HOSTS[1..]);
-        let command = match self.dice.roll(0..10) {
+        let command = match self.dice.roll(0..11) {
             0..5 => order_node(node, self.dice.pick(&[Drain, Down, Down, Resume, Resume])),
             5 => {
                 let state = self.dice.pick(&[PartitionState::Down, PartitionState::Up]);
@@ -215,6 +217,12 @@ impl World {
                 users: Some(vec!["ann".into()]),
                 ignore_jobs: Some(true),
                 ..ReservationRequest::default()
+            })),
+            8 => Command::IssueBearer(Box::new(BearerRequest {
+                digest: Digest::of(&self.wall().0.to_be_bytes()),
+                scope: Scope::All,
+                label: "a portal".into(),
+                lifetime: Span::from_seconds(100),
             })),
             _ => {
                 let (mut accounts, mut normal) =

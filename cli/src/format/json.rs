@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::job::JobRow;
 use super::node::NodeGroup;
 use super::step::StepRow;
-use super::{Site, Table, fields, job, node, partition, step};
+use super::{Site, Table, fields, job, node, partition, share, step};
 
 fn object<'a, R>(table: Table<R>, row: &'a R, site: &'a Site) -> impl Serialize + 'a {
     struct Object<'a, R: 'static>(Table<R>, &'a R, &'a Site);
@@ -39,6 +39,10 @@ pub fn partition<'a>(row: &'a NodeGroup, site: &'a Site) -> impl Serialize + 'a 
     object(partition::TABLE, row, site)
 }
 
+pub fn share<'a>(row: &'a share::Row, site: &'a Site) -> impl Serialize + 'a {
+    object(share::TABLE, row, site)
+}
+
 /// A job in the history.
 pub fn job_with_steps<'a>(
     row: &'a JobRow,
@@ -52,6 +56,17 @@ pub fn job_with_steps<'a>(
         steps: Vec<S>,
     }
     Both { job: job(row, site), steps: steps.iter().map(|row| step(row, site)).collect() }
+}
+
+/// The key, type and meaning of each row in the table under a heading of the manual.
+pub fn documented(heading: &str) -> impl Iterator<Item = [&'static str; 3]> {
+    let sections = include_str!("../../../docs/json.md").split("\n## ");
+    let lines = sections.filter(move |it| it.lines().next() == Some(heading)).flat_map(str::lines);
+    lines.filter_map(|line| {
+        let (key, rest) = line.strip_prefix("| `")?.split_once("` | ")?;
+        let (kind, meaning) = rest.strip_suffix('|')?.split_once(" |")?;
+        Some([key, kind, meaning.trim()])
+    })
 }
 
 /// A whole document with one list.
@@ -127,20 +142,12 @@ mod tests {
     use super::*;
     use crate::format::samples;
 
-    /// The keys and types in the table under a heading of the manual.
-    fn documented(heading: &str) -> Vec<(&'static str, &'static str)> {
-        let sections = include_str!("../../../docs/json.md").split("\n## ");
-        let section = sections.into_iter().find(|it| it.lines().next() == Some(heading)).unwrap();
-        let rows = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` | "));
-        rows.map(|(key, rest)| (key, rest.split_once(" |").unwrap().0)).collect()
-    }
-
     fn assert_documented(heading: &str, record: impl Serialize) {
         let Value::Object(record) = serde_json::to_value(record).unwrap() else { panic!() };
-        let documented = documented(heading);
-        let keys: Vec<_> = documented.iter().map(|(key, _)| *key).collect();
+        let documented: Vec<_> = documented(heading).collect();
+        let keys: Vec<_> = documented.iter().map(|[key, ..]| *key).collect();
         assert_eq!(record.keys().collect::<Vec<_>>(), keys, "docs/json.md, {heading}");
-        for (key, kind) in documented {
+        for [key, kind, _] in documented {
             let fits = match (&record[key], kind.trim_end_matches('?')) {
                 (Value::Null, _) => kind.ends_with('?'),
                 (Value::Number(n), "integer" | "time" | "seconds") => n.is_i64(),
@@ -164,6 +171,8 @@ mod tests {
         let nodes = [samples::node("n1", 4)];
         let whole = NodeGroup::whole(samples::partition("batch", "n1"), &nodes);
         assert_documented("Partition", partition(&whole, &site));
+        let row = share::Row { share: Default::default(), indent: 0, all_usage: 0.0 };
+        assert_documented("Share", share(&row, &site));
         assert_documented("Resources", crate::format::tres::Tres::default().json());
     }
 

@@ -13,6 +13,7 @@ pub mod reservation;
 pub mod ruled;
 #[cfg(test)]
 pub mod samples;
+pub mod share;
 mod site;
 pub mod size;
 pub mod sort;

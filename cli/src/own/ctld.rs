@@ -1,5 +1,7 @@
 //! `rota ctld`
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 
 use super::daemon;
@@ -12,9 +14,17 @@ use super::daemon;
 pub struct Arguments {
     #[command(flatten)]
     daemon: daemon::Arguments,
+    /// Serve plain HTTP at this loopback address, in place of the config's [http]
+    #[arg(long, value_name = "IP:PORT")]
+    http: Option<SocketAddr>,
 }
 
-pub fn run(Arguments { daemon }: Arguments) -> Result<()> {
+pub fn run(Arguments { daemon, http }: Arguments) -> Result<()> {
     daemon::start_logging()?;
-    rota_ctld::run(rota_ctld::Options { config: daemon.config()?, listener: daemon.listener()? })
+    rota_ctld::run(rota_ctld::Options {
+        config: daemon.config()?,
+        listener: daemon.listener()?,
+        http,
+        serve_http: crate::http::serve,
+    })
 }

@@ -16,16 +16,14 @@ use rota_common::wire::depot::Item;
 use rota_common::wire::request::JobSteps;
 use tempfile::TempDir;
 
-use super::attempt::own_records;
 use crate::client::Client;
+use crate::insight::attempt::own_records;
 use crate::report;
 use crate::staging::{Holder, Progress, is_absence};
+use crate::staging::{SENDING, has_results};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// Why a job with results is COMPLETING.
-pub const SENDING: &str = "its nodes are sending its results. A pool's machine waits for room \
-    under your quota, which `rota fetch --delete` of another job makes";
 
 /// Bring home the results that a job kept with --stage-out
 ///
@@ -91,10 +89,6 @@ fn settled_records(client: &mut Client, arguments: &Arguments) -> Result<Vec<Job
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);
     }
-}
-
-pub fn has_results(job: &Job) -> bool {
-    job.spec.staging.as_ref().is_some_and(|staging| !staging.outputs.is_empty())
 }
 
 /// Gives what is missing. After an error nothing may be deleted.

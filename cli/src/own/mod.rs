@@ -1,6 +1,5 @@
 //! Rota's own commands.
 
-mod attempt;
 mod backup;
 mod check;
 mod completions;
@@ -19,6 +18,7 @@ mod noded;
 mod reclaim;
 mod reload;
 mod simulate;
+mod token;
 mod why;
 
 use std::ffi::OsString;
@@ -51,6 +51,7 @@ enum Command {
     Machine(local::machine::Arguments),
     Logs(logs::Arguments),
     Fetch(fetch::Arguments),
+    Token(token::Arguments),
     Simulate(simulate::Arguments),
 }
 
@@ -72,6 +73,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         Command::Keygen(arguments) => keygen::run(arguments)?,
         Command::Simulate(arguments) => simulate::run(arguments)?,
         Command::Link(arguments) => link::run(arguments)?,
+        Command::Token(arguments) => token::run(arguments)?,
         Command::Why(arguments) => why::run(arguments)?,
         Command::Reclaim(arguments) => reclaim::run(arguments)?,
         Command::Machine(arguments) => local::machine::run(arguments)?,

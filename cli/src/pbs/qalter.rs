@@ -114,6 +114,7 @@ fn patch(request: &Request, job: &Job, server: &Server) -> Result<JobPatch> {
         in_array: job.array.is_some(),
         folder: <[u8]>::from_path(&here).unwrap_or_default(),
         home: &home,
+        is_remote: false,
     };
     (patch.output, patch.error) = request.files.changes(&job.spec.streams, &naming)?;
     Ok(patch)

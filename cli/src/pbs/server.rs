@@ -4,7 +4,7 @@ use anyhow::Result;
 use rota_common::Name;
 use rota_common::config::PbsDialect;
 use rota_common::job::JobFilter;
-use rota_common::wire::request::{HistoryJobSteps, Refusal, RefusalKind};
+use rota_common::wire::request::{HistoryQuery, JobSteps, Refusal, RefusalKind};
 
 use super::id::JobName;
 use crate::client::Client;

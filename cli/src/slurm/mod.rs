@@ -4,7 +4,7 @@ mod interactive;
 pub mod keyword;
 mod operand;
 pub mod options;
-mod query;
+pub mod query;
 pub mod sacctmgr;
 mod salloc;
 pub mod sbatch;

@@ -11,7 +11,7 @@ use rota_common::text::printable;
 use rota_common::value::{HostList, split_list};
 use rota_common::wire::request::{Action, RefusalKind, SignalTarget};
 
-use super::query::selection::{self, names};
+use super::query::selection::names;
 use crate::client::Client;
 use crate::getopt::Takes;
 use crate::usage::{Opt, Usage, set};
@@ -194,7 +194,7 @@ impl Settings {
         step: Option<StepId>,
     ) -> Result<Vec<JobRef>> {
         let mut listing = client.jobs(filter)?;
-        listing.items.iter_mut().for_each(|view| selection::narrow(filter, &mut view.job));
+        listing.items.iter_mut().for_each(|view| filter.trim(&mut view.job));
         let mut chosen = listing.unknown;
         for job in listing.items.iter().map(|view| &view.job) {
             let id = job.display_id() + &step.map(|step| format!(".{step}")).unwrap_or_default();

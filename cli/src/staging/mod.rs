@@ -10,6 +10,7 @@ use anyhow::Result;
 pub use progress::Progress;
 use rota_common::Name;
 use rota_common::id::RunId;
+use rota_common::job::Job;
 use rota_common::staging::{Connection, Trouble};
 use rota_common::wire::depot::{Item, LONGEST_NOTE};
 use rota_common::wire::local::{Answer, NodeRequest, Target};
@@ -20,6 +21,9 @@ use crate::client::{Client, unexpected};
 use crate::report;
 
 const PAUSE: Duration = Duration::from_millis(100);
+/// Why a job with results is COMPLETING.
+pub const SENDING: &str = "its nodes are sending its results. A pool's machine waits for room \
+    under your quota, which `rota fetch --delete` of another job makes";
 
 /// The controller's depot or a node's logs, over one connection after another.
 pub struct Holder {
@@ -89,6 +93,10 @@ impl Holder {
             (other, _) => Err(unexpected(&other)),
         }
     }
+}
+
+pub fn has_results(job: &Job) -> bool {
+    job.spec.staging.as_ref().is_some_and(|staging| !staging.outputs.is_empty())
 }
 
 /// Whether the holder answered, and does not have it.

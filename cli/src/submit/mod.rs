@@ -27,13 +27,29 @@ pub struct Ending {
     pub exit: Exit,
 }
 
+/// A submitter who is not this process, and whose files it must not look at.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub uid: u32,
+    pub home: Bytes,
+}
+
 /// Records where and how the job was submitted. A relative or empty `work_dir` starts from here.
-pub fn add_provenance(Submission { spec, submit_line, .. }: &mut Submission) -> Result<()> {
+pub fn add_provenance(submission: &mut Submission) -> Result<()> {
     let here = env::current_dir().context("cannot find the current directory")?;
-    spec.work_dir = absolute(&here, &spec.work_dir);
-    spec.submit_dir = bytes(here);
+    add_provenance_from(submission, here, command_line())
+}
+
+pub fn add_provenance_from(
+    submission: &mut Submission,
+    folder: PathBuf,
+    line: Bytes,
+) -> Result<()> {
+    let Submission { spec, submit_line, .. } = submission;
+    spec.work_dir = absolute(&folder, &spec.work_dir);
+    spec.submit_dir = bytes(folder);
     spec.submit_host = nix::unistd::gethostname()?.to_string_lossy().into();
-    *submit_line = command_line();
+    *submit_line = line;
     Ok(())
 }
 
@@ -42,10 +58,15 @@ pub fn absolute(start: &Path, path: &[u8]) -> Bytes {
     bytes(start.join(OsStr::from_bytes(path)).components().collect())
 }
 
-/// This command as it was typed, cut to a length that is worth keeping for every job.
+/// This command as it was typed.
 pub fn command_line() -> Bytes {
+    line_of(env::args_os().map(OsStringExt::into_vec))
+}
+
+/// Cut to a length that is worth keeping for every job.
+pub fn line_of(words: impl IntoIterator<Item: AsRef<[u8]>>) -> Bytes {
     const LONGEST: usize = 4096;
-    let mut line = bstr::join(" ", env::args_os().map(OsStringExt::into_vec));
+    let mut line = bstr::join(" ", words);
     if line.len() > LONGEST {
         line.truncate(LONGEST);
         line.push_str("...");

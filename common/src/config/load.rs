@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use super::{Config, NodeConfig, SOCKET, spelling};
+use super::{Config, Http, NodeConfig, SOCKET, spelling};
 use crate::cluster::PartitionSettings;
 use crate::policy::Scheduling;
 use crate::text::nearest;
@@ -115,6 +115,7 @@ impl Config {
             "scratch_dir needs an absolute path".into()
         })?;
         self.staging.check()?;
+        self.http.iter().try_for_each(Http::check)?;
         let Scheduling { max_age, half_life, reservations, depth, .. } = self.scheduling;
         require(max_age.min(half_life) > Span(0) && reservations != Some(0) && depth > 0, || {
             "max_age, half_life, reservations and depth in [scheduling] must be above 0".into()

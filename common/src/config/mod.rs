@@ -2,6 +2,7 @@
 
 mod containment;
 mod elastic;
+mod http;
 mod load;
 mod spelling;
 
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 pub use containment::{Containment, Seat};
 pub use elastic::{Elastic, PoolConfig, Provider, Strategy};
+pub use http::Http;
 pub use load::{ConfigError, USUAL_PATH, command_socket, path, read};
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +75,8 @@ pub struct Config {
     pub scheduling: Scheduling,
     pub accounting: Accounting,
     pub staging: staging::Limits,
+    /// Without it, the controller serves no HTTP.
+    pub http: Option<Http>,
     #[serde(rename = "node")]
     pub nodes: Vec<NodeConfig>,
     pub elastic: Elastic,
@@ -161,6 +165,7 @@ impl Default for Config {
             scheduling: Scheduling::default(),
             accounting: Accounting::default(),
             staging: staging::Limits::default(),
+            http: None,
             nodes: Vec::new(),
             elastic: Elastic::default(),
             pools: Vec::new(),

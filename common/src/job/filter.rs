@@ -23,6 +23,8 @@ pub struct JobFilter {
     pub wckeys: Vec<Name>,
     pub licenses: Vec<Name>,
     pub nodes: HostList,
+    /// Part of its name, its user or its id, with ASCII letters in any case.
+    pub text: Name,
 }
 
 impl JobFilter {
@@ -76,6 +78,17 @@ impl JobFilter {
             && among(&self.wckeys, &spec.wckey)
             && among(&self.licenses, spec.resources.licenses.iter().map(|license| &license.name))
             && among(&self.nodes, job.shares().iter().map(|share| &share.node))
+            && (self.text.is_empty() || mentions(job, &self.text))
+    }
+
+    /// Leaves a matching job with only those of its folded tasks that were asked for.
+    pub fn trim(&self, job: &mut Job) {
+        let Some(asked) = self.narrow(job) else { return };
+        job.progress = None;
+        match (&mut job.array, asked.len()) {
+            (Some(array), 1) => (array.index, job.folded) = (asked.first(), None),
+            _ => job.folded = Some(Box::new(asked)),
+        }
     }
 
     /// Those of a matching job's folded tasks that were asked for, if that is not all of them.
@@ -88,6 +101,15 @@ impl JobFilter {
         Some(Indices::from_iter(asked))
             .filter(|asked| !asked.is_empty() && asked.len() < folded.len())
     }
+}
+
+fn mentions(job: &Job, text: &str) -> bool {
+    let is_in = |whole: &str| {
+        whole.as_bytes().windows(text.len()).any(|it| it.eq_ignore_ascii_case(text.as_bytes()))
+    };
+    is_in(&job.spec.name)
+        || is_in(&job.owner.user)
+        || (text.starts_with(|c: char| c.is_ascii_digit()) && is_in(&job.display_id()))
 }
 
 fn names(named: &JobRef, job: &Job) -> bool {

@@ -131,7 +131,7 @@ pub struct JobPriority {
 }
 
 /// A line of `sshare`. They come depth first, with an account's users before its accounts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ShareRow {
     pub account: Name,
     pub user: Option<Name>,

@@ -6,8 +6,23 @@ use std::io::{self, Read, Write};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
+use crate::id::Token;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest([u64; 4]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut hashed = Digesting::new(());
+        hashed.note(bytes);
+        hashed.finish().0
+    }
+
+    /// Its first half.
+    pub fn token(self) -> Token {
+        Token(self.0[0], self.0[1])
+    }
+}
 
 impl Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

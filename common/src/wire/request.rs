@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bearer::{Bearer, BearerRequest};
 use crate::cluster::{LicenseView, NodePatch, NodeView, Partition, PartitionSettings};
 use crate::config::Config;
 use crate::id::{JobId, JobRef, StepId, Token};
@@ -12,8 +13,10 @@ use crate::job::{
     Payload, Reason, TimeChange,
 };
 use crate::policy::{
-    Accounts, Explanation, Forecast, JobPriority, Reservation, ReservationRequest, ShareRow,
+    Accounts, AdminLevel, Explanation, Forecast, JobPriority, Reservation, ReservationRequest,
+    ShareRow,
 };
+use crate::staging::Digest;
 use crate::step::{Step, StepRequest};
 use crate::value::{ArraySpec, Dependency, HostList, Span, Timestamp};
 use crate::{Bytes, Name};
@@ -110,6 +113,9 @@ pub enum Command {
     CreateReservation(Box<ReservationRequest>),
     UpdateReservation(Box<ReservationRequest>),
     DeleteReservation(Name),
+    /// Replies `Bearers`, with the new one.
+    IssueBearer(Box<BearerRequest>),
+    RevokeBearers(Vec<Digest>),
     /// Read the config file again.
     Reconfigure,
     /// Start no more jobs until the controller is restarted. `rota local` ends this way.
@@ -129,6 +135,8 @@ pub struct Submission {
     pub payload: Option<Payload>,
     /// `--clusters`: refuse unless one of these is this cluster, or `all`.
     pub clusters: Vec<Name>,
+    /// Of a client that chooses its own tokens: a repeat with another fingerprint is refused.
+    pub fingerprint: Option<Token>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,6 +194,8 @@ pub enum Query {
     Cluster,
     /// Replies `Cluster` without its nodes, which can be many.
     Outline,
+    /// Replies `Node`.
+    Node(Name),
     /// Replies `Config`.
     Config,
     /// The controller's own. Replies `Release`.
@@ -206,6 +216,12 @@ pub enum Query {
     WhyNode(Name),
     /// Checks a job without submitting it. Replies `Trial`.
     Trial(Box<Submission>),
+    /// Counts the jobs in memory, a slice at a time. Replies `Census`.
+    Census { after: Option<JobId> },
+    /// Those that the caller may revoke, and that have not expired. Replies `Bearers`.
+    Bearers,
+    /// The caller's. Replies `Level`.
+    Level,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "crate::is_default")])]
@@ -235,6 +251,7 @@ pub enum Reply {
     Steps(#[serde(with = "super::listing")] Page<JobSteps>),
     Script(Bytes),
     Cluster(Box<ClusterView>),
+    Node(Box<NodeView>),
     Config(Box<Config>),
     Address(String),
     Release(Name),
@@ -245,6 +262,9 @@ pub enum Reply {
     Priorities(#[serde(with = "super::listing")] Page<JobPriority>),
     Forecast(Vec<Forecast>),
     Explanation(Box<Explanation>),
+    Census(Page<Headcount>),
+    Bearers(Vec<Bearer>),
+    Level(AdminLevel),
     Waiting(Reason),
     Started(Box<Allocation>),
     /// For an array: FAILED if any task did not complete, and the worst exit.
@@ -286,6 +306,14 @@ pub struct ClusterView {
     pub partitions: Vec<Partition>,
     pub licenses: Vec<LicenseView>,
     pub reservations: Vec<Reservation>,
+}
+
+/// Each task of an array counts. A job that waits in several partitions counts in the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Headcount {
+    pub partition: Name,
+    pub state: JobState,
+    pub jobs: u64,
 }
 
 /// Where a job would go.

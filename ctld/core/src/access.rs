@@ -1,5 +1,6 @@
 //! The one place that decides who may do what.
 
+use rota_common::bearer::Bearer;
 use rota_common::cluster::Partition;
 use rota_common::job::Job;
 use rota_common::policy::AdminLevel;
@@ -21,6 +22,8 @@ pub enum Right<'a> {
     /// operator or an admin who is not root must not get this.
     Enter(&'a Job),
     SubmitTo(&'a Partition),
+    /// See a token for HTTP, or end it.
+    Revoke(&'a Bearer),
 }
 
 impl Core {
@@ -31,7 +34,9 @@ impl Core {
     pub(crate) fn require(&self, caller: &Caller, right: Right<'_>) -> Outcome {
         let (uid, user) = (caller.owner.uid, &caller.owner.user);
         let why = match right {
-            Right::Administer(_) if self.admin_level(caller) == AdminLevel::Administrator => {
+            Right::Administer(_) | Right::Revoke(_)
+                if self.admin_level(caller) == AdminLevel::Administrator =>
+            {
                 return Ok(());
             }
             Right::Operate(_) | Right::Manage(_) | Right::SubmitTo(_)
@@ -48,6 +53,8 @@ impl Core {
             {
                 return Ok(());
             }
+            Right::Revoke(bearer) if uid == bearer.holder.owner.uid => return Ok(()),
+            Right::Revoke(bearer) => format!("token {} is another user's", bearer.id()),
             Right::Administer(deed) => format!("only an admin may {deed}"),
             Right::Operate(deed) => format!("only an admin or an operator may {deed}"),
             Right::Manage(job) | Right::Enter(job) => {

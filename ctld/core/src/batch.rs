@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
+use rota_common::bearer::Bearer;
 use rota_common::config::Config;
 use rota_common::id::{BlobId, JobId, StepKey, Token};
 use rota_common::job::Job;
 use rota_common::policy::{Accounts, Reservation};
 use rota_common::step::{Step, StepRequest};
+use rota_common::value::Span;
 use rota_common::wire::node::{CallId, FromNode, Hello, Launch, ToNode};
 use rota_common::wire::request::{Caller, Command, Reply};
 use rota_common::{Bytes, Name};
@@ -95,6 +97,8 @@ pub struct Changes {
     /// All of them, if any changed.
     pub reservations: Option<Vec<Reservation>>,
     pub usage: Option<SavedUsage>,
+    /// All of them, if any changed.
+    pub bearers: Option<Vec<Bearer>>,
     /// None drops it.
     pub blobs: BTreeMap<BlobId, Option<Bytes>>,
     pub memos: Vec<Memo>,
@@ -115,6 +119,7 @@ pub struct Saved {
     pub accounts: Accounts,
     pub reservations: Vec<Reservation>,
     pub usage: SavedUsage,
+    pub bearers: Vec<Bearer>,
     pub memos: Vec<Memo>,
 }
 
@@ -143,6 +148,11 @@ pub enum Effect {
     },
     Mail(Letter),
     Power(PowerOrder),
+    /// For the metrics: a job has started, so long after it became eligible.
+    Started {
+        partition: Name,
+        waited: Span,
+    },
     /// For the admin's log.
     Log(String),
 }

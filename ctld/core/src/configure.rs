@@ -32,6 +32,7 @@ impl Core {
             partitions: Partitions::restore(saved.partitions),
             accounts: saved.accounts,
             reservations: saved.reservations,
+            bearers: saved.bearers,
             fair_share: FairShare::restore(saved.usage),
             ledger: Ledger::default(),
             responsive: Default::default(),
@@ -109,6 +110,8 @@ impl Core {
             return Err(refuse(
                 "a change of controller, state_dir or a key file needs a restart".into(),
             ));
+        } else if config.http != old.http {
+            return Err(refuse("a change of [http] needs a restart".into()));
         }
         self.config = config;
         self.apply_config();

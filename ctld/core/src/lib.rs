@@ -8,6 +8,7 @@
 
 mod access;
 mod batch;
+mod bearers;
 mod calls;
 mod clock;
 mod configure;
@@ -32,6 +33,7 @@ pub use nodes::NodeRecord;
 pub use partitions::PartitionRecord;
 pub use policy::SavedUsage;
 pub use pools::{PowerAnswer, PowerOrder, Verb};
+use rota_common::bearer::Bearer;
 use rota_common::config::Config;
 use rota_common::id::{JobId, StepKey, Token};
 use rota_common::policy::{Accounts, Reservation};
@@ -55,6 +57,7 @@ pub struct Core {
     partitions: partitions::Partitions,
     accounts: Accounts,
     reservations: Vec<Reservation>,
+    bearers: Vec<Bearer>,
     fair_share: policy::FairShare,
     ledger: policy::Ledger,
     responsive: policy::Responsive,
@@ -78,7 +81,7 @@ impl Core {
             Input::Report { link, report } => self.take_report(link, report),
             Input::Closed(link) => self.close_link(link),
             Input::Command { client, caller, token, command } => {
-                let reply = self.once(token, &caller, |core| core.command(&caller, command));
+                let reply = self.once(token, &caller, command);
                 self.reply(client, reply);
             }
             Input::Reconfigure { client, caller, config } => {
@@ -169,6 +172,10 @@ impl Core {
             }
             Command::UpdateReservation(request) => self.update_reservation(caller, &request)?,
             Command::DeleteReservation(name) => self.delete_reservation(caller, &name)?,
+            Command::IssueBearer(request) => {
+                return self.issue(caller, *request).map(|bearer| Reply::Bearers(vec![bearer]));
+            }
+            Command::RevokeBearers(digests) => self.revoke(caller, digests)?,
             Command::StopScheduling => self.stop_scheduling(caller)?,
             Command::Reconfigure => self.reconfigure(caller, Ok(Box::new(self.config.clone())))?,
         }

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use rota_common::id::{JobId, StepKey, Token};
 use rota_common::value::{Span, Timestamp};
 use rota_common::wire::frame::Packed;
-use rota_common::wire::request::{Caller, RefusalKind, Reply};
+use rota_common::wire::request::{Caller, Command, RefusalKind, Reply};
 use serde::{Deserialize, Serialize};
 
+use crate::Core;
 use crate::clock::Jump;
-use crate::{Core, Outcome};
 
 /// Well above the time for which commands retry. A restart starts it anew.
 const KEPT_FOR: Span = Span::from_seconds(600);
@@ -27,6 +27,8 @@ pub struct Memo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Deed {
     Submitted(JobId),
+    /// With the submission's fingerprint. Boxed, so that the others stay small.
+    SubmittedAs(Box<(JobId, Token)>),
     StartedStep(StepKey),
     Replied(Packed<Reply>),
 }
@@ -84,31 +86,37 @@ impl Core {
     }
 
     /// Runs a command unless its token shows that it has run. A refusal changed nothing, and is not kept.
-    pub(crate) fn once(
-        &mut self,
-        token: Token,
-        caller: &Caller,
-        command: impl FnOnce(&mut Self) -> Outcome<Reply>,
-    ) -> Reply {
-        let reused = || {
-            Reply::Refused(
-                RefusalKind::Invalid.because("this request's token was used for another"),
-            )
+    pub(crate) fn once(&mut self, token: Token, caller: &Caller, command: Command) -> Reply {
+        let reused = |why: String| Reply::Refused(RefusalKind::Invalid.because(why));
+        let for_another = || reused("this request's token was used for another".into());
+        let submitted = |job| Reply::Submitted { job, warnings: Vec::new() };
+        let fingerprint = match &command {
+            Command::Submit(submission) => submission.fingerprint,
+            _ => None,
         };
         match self.memos.find(token, caller.owner.uid) {
-            Some(&Deed::Submitted(job)) => return Reply::Submitted { job, warnings: Vec::new() },
-            Some(Deed::Replied(reply)) => return reply.open().unwrap_or_else(|_| reused()),
-            Some(Deed::StartedStep(_)) => return reused(),
+            Some(&Deed::Submitted(job)) => return submitted(job),
+            Some(Deed::SubmittedAs(first)) if Some(first.1) == fingerprint => {
+                return submitted(first.0);
+            }
+            Some(Deed::SubmittedAs(first)) => {
+                return reused(format!(
+                    "this idempotency key was used for job {}, which is another request",
+                    first.0
+                ));
+            }
+            Some(Deed::Replied(reply)) => return reply.open().unwrap_or_else(|_| for_another()),
+            Some(Deed::StartedStep(_)) => return for_another(),
             None => {}
         }
-        let reply = command(self).unwrap_or_else(Reply::Refused);
-        match &reply {
-            Reply::Refused(_) => {}
-            Reply::Submitted { job, .. } => {
-                self.remember(token, caller.owner.uid, Deed::Submitted(*job))
-            }
-            _ => self.remember(token, caller.owner.uid, Deed::Replied(Packed::new(&reply))),
-        }
+        let reply = self.command(caller, command).unwrap_or_else(Reply::Refused);
+        let deed = match (&reply, fingerprint) {
+            (Reply::Refused(_), _) => return reply,
+            (&Reply::Submitted { job, .. }, None) => Deed::Submitted(job),
+            (&Reply::Submitted { job, .. }, Some(it)) => Deed::SubmittedAs(Box::new((job, it))),
+            _ => Deed::Replied(Packed::new(&reply)),
+        };
+        self.remember(token, caller.owner.uid, deed);
         reply
     }
 }

@@ -1,10 +1,14 @@
 //! Answers that change nothing.
 
-use rota_common::cluster::LicenseView;
+use foldhash::HashMap;
+use rota_common::Name;
+use rota_common::cluster::{LicenseView, NodeView};
 use rota_common::id::{BlobId, JobId, JobRef, StepId};
 use rota_common::job::{Job, JobFilter};
 use rota_common::value::Timestamp;
-use rota_common::wire::request::{Caller, ClusterView, JobSteps, Page, Query, RefusalKind, Reply};
+use rota_common::wire::request::{
+    Caller, ClusterView, Headcount, JobSteps, Page, Query, RefusalKind, Reply,
+};
 
 use crate::access::Right;
 use crate::jobs::no_such_job;
@@ -12,6 +16,8 @@ use crate::{Core, Outcome};
 
 /// How many jobs of ordinary size one page of a listing holds.
 const PAGE: usize = 1000;
+/// The same for a count, which copies nothing.
+const CENSUS_PAGE: usize = 10_000;
 
 impl Core {
     /// `History` and `Script` are in the store, so the driver answers them.
@@ -31,6 +37,10 @@ impl Core {
     /// Whether a job in memory has this script.
     pub fn uses_script(&self, script: BlobId) -> bool {
         self.jobs.uses_blob(script)
+    }
+
+    pub fn node(&self, name: &Name) -> Option<NodeView> {
+        self.nodes.named(name).map(|node| self.node_view(node))
     }
 
     fn answer(&mut self, caller: &Caller, query: Query) -> Outcome<Reply> {
@@ -61,6 +71,15 @@ impl Core {
                 }
             },
             Query::Trial(submission) => Reply::Trial(Box::new(self.trial(caller, *submission)?)),
+            Query::Node(name) => match self.node(&name) {
+                Some(node) => Reply::Node(Box::new(node)),
+                None => {
+                    return Err(RefusalKind::Unknown.because(format!("there is no node {name}")));
+                }
+            },
+            Query::Census { after } => Reply::Census(self.census(after)),
+            Query::Bearers => Reply::Bearers(self.bearers_for(caller)),
+            Query::Level => Reply::Level(self.admin_level(caller)),
             Query::History { .. } | Query::Script(_) => {
                 return Err(RefusalKind::Unavailable.because("this controller keeps no history"));
             }
@@ -75,6 +94,22 @@ impl Core {
     ) -> Page<T> {
         let Page { items, next, unknown } = self.jobs.select(filter, after, PAGE);
         Page { items: items.into_iter().flat_map(item).collect(), next, unknown }
+    }
+
+    fn census(&self, after: Option<JobId>) -> Page<Headcount> {
+        let Page { items, next, unknown } =
+            self.jobs.select(&JobFilter::default(), after, CENSUS_PAGE);
+        let mut counts = HashMap::default();
+        for job in items {
+            let tasks = job.folded.as_ref().map_or(1, |tasks| tasks.len());
+            *counts.entry((job.partitions().first(), job.state)).or_default() += u64::from(tasks);
+        }
+        let items = counts.into_iter().map(|((partition, state), jobs)| Headcount {
+            partition: partition.cloned().unwrap_or_default(),
+            state,
+            jobs,
+        });
+        Page { items: items.collect(), next, unknown }
     }
 
     fn with_steps(&self, job: &Job) -> Option<JobSteps> {

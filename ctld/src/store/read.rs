@@ -89,6 +89,7 @@ impl Store {
                 .await?,
                 accounts: policy(db, "accounts").await?,
                 reservations: policy(db, "reservations").await?,
+                bearers: policy(db, "bearers").await?,
                 usage: policy(db, "usage").await?,
                 memos: records(db, query_scalar("SELECT record FROM memos ORDER BY number"))
                     .await?,

@@ -65,17 +65,23 @@ impl Socket {
     pub async fn serve(self, daemon: Rc<Daemon>) {
         loop {
             match self.listener.accept().await {
-                Ok((stream, _)) => drop(spawn_local(converse(daemon.clone(), stream))),
+                Ok((stream, _)) => drop(spawn_local(converse(daemon.clone(), stream, None))),
                 Err(error) => after_failed_accept(&error).await,
             }
         }
     }
 }
 
-/// An error means only that the command went away.
-async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> {
-    let credentials = stream.peer_cred()?;
-    let (uid, gid) = (credentials.uid(), credentials.gid());
+/// The kernel names the caller, unless this process has `vouched` for one. An error means only that
+/// the command went away.
+pub(super) async fn converse(
+    daemon: Rc<Daemon>,
+    mut stream: UnixStream,
+    vouched: Option<Caller>,
+) -> io::Result<()> {
+    let peer = stream.peer_cred()?;
+    let (uid, gid) =
+        vouched.as_ref().map_or((peer.uid(), peer.gid()), |it| (it.owner.uid, it.owner.gid));
     let pass = match daemon.turnstile.admit(uid) {
         Ok(pass) => pass,
         Err(most) => {
@@ -86,17 +92,21 @@ async fn converse(daemon: Rc<Daemon>, mut stream: UnixStream) -> io::Result<()> 
     };
     loop {
         let (call, turn) = next_call(&mut stream, &pass).await?;
-        let target = match check_call(call, &daemon, uid)? {
+        let target = match check_call(call, &daemon, peer.uid())? {
             Ok(target) => target,
             Err(refusal) => return link::write(&mut stream, &refusal).await,
         };
         match target {
-            Target::Controller(request) => match daemon.accounts.get(uid, gid).await {
-                Ok(account) => {
-                    pass_on(&daemon, &mut stream, &account.caller, request, turn).await?
+            Target::Controller(request) => {
+                let caller = match &vouched {
+                    Some(caller) => Ok(caller.clone()),
+                    None => daemon.accounts.get(uid, gid).await.map(|it| it.caller.clone()),
+                };
+                match caller {
+                    Ok(caller) => pass_on(&daemon, &mut stream, caller, request, turn).await?,
+                    Err(why) => link::write(&mut stream, &Answer::Unreachable(why)).await?,
                 }
-                Err(why) => link::write(&mut stream, &Answer::Unreachable(why)).await?,
-            },
+            }
             Target::Depot => {
                 drop(turn);
                 return staging::call_depot(&daemon, stream, uid).await;
@@ -164,11 +174,11 @@ fn check_call(
 async fn pass_on(
     daemon: &Daemon,
     stream: &mut UnixStream,
-    caller: &Caller,
+    caller: Caller,
     request: Packed<Request>,
     mut turn: Turn,
 ) -> io::Result<()> {
-    let mut call = daemon.uplink.call(caller.clone(), request);
+    let mut call = daemon.uplink.call(caller, request);
     loop {
         let answer = tokio::select! {
             biased;

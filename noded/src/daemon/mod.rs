@@ -3,6 +3,7 @@
 mod controller;
 mod errands;
 mod fitness;
+mod gateway;
 mod health;
 mod hooks;
 mod host;
@@ -24,6 +25,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -37,6 +39,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
 use tracing::{info, warn};
 
+pub use self::gateway::Gateway;
 use self::node::Node;
 use self::uplink::Uplink;
 use crate::Options;
@@ -64,6 +67,28 @@ struct Daemon {
     spares: spares::Spares<Link>,
     /// One that keeps trying is logged once.
     last_turned_away: Cell<Option<IpAddr>>,
+}
+
+impl Daemon {
+    /// One that runs no jobs. `file` is where a reload finds the config.
+    fn new(name: Name, file: PathBuf, config: Config, endpoint: Endpoint) -> Self {
+        Self {
+            name,
+            uid: nix::unistd::geteuid().as_raw(),
+            reloadable: reload::Reloadable::new(file, &config),
+            config,
+            endpoint,
+            accounts: Accounts::default(),
+            uplink: Rc::default(),
+            node: None,
+            controller_ip: Cell::default(),
+            own_ip: Cell::default(),
+            addresses: RefCell::default(),
+            spares: Default::default(),
+            turnstile: Default::default(),
+            last_turned_away: Cell::default(),
+        }
+    }
 }
 
 pub async fn serve(options: Options) -> Result<()> {
@@ -107,22 +132,8 @@ fn start(options: Options) -> Result<Option<Rc<Node>>> {
         opened.start()?;
         (node, listener) = (Some(opened), Some(bound));
     }
-    let daemon = Rc::new(Daemon {
-        name,
-        uid: nix::unistd::geteuid().as_raw(),
-        reloadable: reload::Reloadable::new(options.config, &config),
-        config,
-        endpoint,
-        accounts,
-        uplink,
-        node: node.clone(),
-        controller_ip: Cell::default(),
-        own_ip: Cell::default(),
-        addresses: RefCell::default(),
-        spares: Default::default(),
-        turnstile: Default::default(),
-        last_turned_away: Cell::default(),
-    });
+    let login = Daemon::new(name, options.config, config, endpoint);
+    let daemon = Rc::new(Daemon { accounts, uplink, node: node.clone(), ..login });
     if let Some(node) = &node {
         node.start_staging(&daemon, socket_path);
     }

@@ -30,6 +30,20 @@ pub struct NodeState {
 pub type StateTest = fn(NodeState) -> bool;
 
 impl NodeState {
+    /// All that [`Self::word`] gives.
+    pub const WORDS: [&str; 10] = [
+        "idle",
+        "mixed",
+        "allocated",
+        "completing",
+        "reserved",
+        "maint",
+        "draining",
+        "drained",
+        "down",
+        "unknown",
+    ];
+
     pub fn of(node: &NodeView) -> Self {
         let base = match node.used_cpus {
             _ if node.down => Base::Down,

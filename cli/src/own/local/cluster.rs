@@ -94,7 +94,7 @@ impl<'f> Cluster<'f> {
 
     /// Talks to the controller in a thread, so that signals and daemons are still seen to.
     /// After `deaf_for`, an interrupt ends the wait.
-    fn ask<T: Send + 'static>(
+    pub fn ask<T: Send + 'static>(
         &mut self,
         deaf_for: Duration,
         work: fn(&mut Client) -> Result<T>,

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -43,8 +43,15 @@ pub struct Daemon<'f> {
 }
 
 impl<'f> Daemon<'f> {
-    pub fn controller(folder: &'f Folder, program: &'f Path, listener: TcpListener) -> Self {
-        Self::new(folder, program, CONTROLLER, &["ctld"], Some(listener))
+    pub fn controller(
+        folder: &'f Folder,
+        program: &'f Path,
+        listener: TcpListener,
+        http: Option<SocketAddr>,
+    ) -> Self {
+        let mut daemon = Self::new(folder, program, CONTROLLER, &["ctld"], Some(listener));
+        daemon.arguments.extend(http.map(|address| format!("--http={address}").into()));
+        daemon
     }
 
     pub fn login(folder: &'f Folder, program: &'f Path) -> Self {

@@ -7,11 +7,13 @@ mod folder;
 mod jobs;
 pub mod machine;
 mod process;
+mod web;
 
 use std::ffi::OsString;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result};
@@ -20,6 +22,7 @@ use rota_common::value::Memory;
 use self::cluster::Cluster;
 use self::daemon::Daemon;
 use self::folder::Folder;
+use self::web::Web;
 use crate::report::{self, Fatal};
 
 /// Run a whole cluster on this machine, for as long as one command runs
@@ -29,6 +32,7 @@ use crate::report::{self, Fatal};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rota local
+  rota local --web
   rota local --nodes 3 -- srun -N 3 -l hostname
   rota local --config cluster.toml --state-dir ~/cluster -- sbatch --wait job.sh")]
 pub struct Arguments {
@@ -38,6 +42,9 @@ pub struct Arguments {
     /// Keep the queue, history and logs here for a later run [default: a temporary folder]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// Serve the dashboard and the HTTP API, and print a link that signs you in
+    #[arg(long)]
+    web: bool,
     #[command(flatten)]
     shape: Shape,
     /// What to run once every node is up [default: a shell]
@@ -66,15 +73,19 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let listener = loopback_listener()?;
     let config = config::write(&arguments, &folder, listener.local_addr()?)?;
     let program = folder.install()?;
+    let web = arguments.web.then(|| Web::prepare(&config)).transpose()?;
 
-    let mut daemons =
-        vec![Daemon::controller(&folder, &program, listener), Daemon::login(&folder, &program)];
+    let http = web.as_ref().and_then(Web::own_address);
+    let mut daemons = vec![
+        Daemon::controller(&folder, &program, listener, http),
+        Daemon::login(&folder, &program),
+    ];
     for node in config.nodes.iter().flat_map(|group| group.names.iter()) {
         daemons.push(Daemon::node(&folder, &program, node, loopback_listener()?)?);
     }
     let mut cluster = Cluster::new(signals, daemons, config.socket.clone());
     cluster.start()?;
-    let status = run_command(&mut cluster, &folder, &arguments.command);
+    let status = run_command(&mut cluster, &folder, web.as_ref(), &arguments.command);
     cluster.end_jobs();
     drop(cluster);
     machine::sweep(&folder.join(""), &config);
@@ -85,7 +96,12 @@ fn loopback_listener() -> Result<TcpListener> {
     TcpListener::bind("127.0.0.1:0").context("cannot listen on a loopback port")
 }
 
-fn run_command(cluster: &mut Cluster, folder: &Folder, words: &[OsString]) -> Result<u8> {
+fn run_command(
+    cluster: &mut Cluster,
+    folder: &Folder,
+    web: Option<&Web>,
+    words: &[OsString],
+) -> Result<u8> {
     let shell = [env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("sh".into())];
     let is_shell = words.is_empty();
     let words = if is_shell { &shell } else { words };
@@ -95,6 +111,11 @@ fn run_command(cluster: &mut Cluster, folder: &Folder, words: &[OsString]) -> Re
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
     folder.enter(&mut command);
+    if let Some(Web { url, .. }) = web {
+        let token = cluster.ask(Duration::ZERO, web::sign_in)?;
+        report::note(format_args!("the dashboard is at {url}/#token={token}"));
+        command.env("ROTA_URL", url);
+    }
     let pid = process::spawn_command(&mut command).map_err(|error| Fatal {
         // As a shell has it.
         status: if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 },

@@ -100,6 +100,7 @@ fn submission(
             in_array: request.array.is_some(),
             folder: &spec.submit_dir,
             home: &account.home,
+            is_remote: false,
         })?;
     }
     Ok(submission)

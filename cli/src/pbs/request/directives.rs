@@ -11,15 +11,15 @@ use super::resources::is_known;
 use super::{Naming, Request};
 use crate::pbs::qsub::Account;
 use crate::script::{Directive, Script, dash_hint};
-use crate::submit::Export;
+use crate::submit::{Export, Remote};
 
 pub const PREFIX: &str = "#PBS";
 
 /// Whose defaults apply where the directives are silent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reader {
+#[derive(Clone, Copy, Debug)]
+pub enum Reader<'a> {
     Qsub,
-    Sbatch,
+    Sbatch(Option<&'a Remote>),
 }
 
 /// What a script's `#PBS` lines ask for.
@@ -33,13 +33,16 @@ pub struct Reading {
 }
 
 /// None if the script has nothing like a `#PBS` line.
-pub fn read_directives(script: &Script, reader: Reader) -> Option<Reading> {
+pub fn read_directives(script: &Script, reader: Reader<'_>) -> Option<Reading> {
     let directives = script.directives(PREFIX);
     if directives.found.is_empty() && directives.errors.is_empty() {
         let warnings = directives.warnings;
         return (!warnings.is_empty()).then(|| Reading { warnings, ..Reading::default() });
     }
     let mut request = Request::default();
+    if let Reader::Sbatch(Some(remote)) = reader {
+        request.remote_uid = Some(remote.uid);
+    }
     let mut errors = request.add_directives(script, PREFIX);
     let submission = request.for_reader(reader).map_err(|error| errors.push(format!("{error:#}")));
     Some(Reading {
@@ -103,14 +106,16 @@ impl Request {
         }
     }
 
-    fn for_reader(&mut self, reader: Reader) -> Result<Submission> {
+    fn for_reader(&mut self, reader: Reader<'_>) -> Result<Submission> {
         let mut submission = self.submission()?;
         let naming = Naming { in_array: self.array.is_some(), ..Naming::default() };
-        if reader == Reader::Qsub {
+        let Reader::Sbatch(remote) = reader else {
             submission.spec.streams = self.files.streams(&Naming { home: b"~", ..naming })?;
             return Ok(submission);
-        }
-        let home = Account::mine(&Environment::current()).home;
+        };
+        let mine = || Account::mine(&Environment::current()).home;
+        let home = remote.map_or_else(mine, |remote| remote.home.clone());
+        let naming = Naming { is_remote: remote.is_some(), ..naming };
         submission.spec.streams = self.files.named_streams(&Naming { home: &home, ..naming })?;
         submission.spec.kill_on_invalid_dependency = false;
         let only_for_qsub = [

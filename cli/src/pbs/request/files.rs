@@ -49,6 +49,8 @@ pub struct Naming<'a> {
     /// Where relative names start.
     pub folder: &'a [u8],
     pub home: &'a [u8],
+    /// The user's files are out of sight, so only a final slash shows a folder.
+    pub is_remote: bool,
 }
 
 impl FromStr for Join {
@@ -150,7 +152,8 @@ impl Files {
         if !path.starts_with(b"/") && !start.is_empty() {
             path = [escaped(start.strip_suffix(b"/").unwrap_or(start)), path].join(&b'/');
         }
-        let is_folder = Path::new(&*path.replace("%%", "%").to_os_str_lossy()).is_dir();
+        let is_folder =
+            !naming.is_remote && Path::new(&*path.replace("%%", "%").to_os_str_lossy()).is_dir();
         if is_folder && !path.ends_with(b"/") {
             path.push(b'/');
         }

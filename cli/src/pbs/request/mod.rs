@@ -59,6 +59,8 @@ pub struct Request {
     pub runs_operands: bool,
     pub block: bool,
     pub quiet: bool,
+    /// The submitter, if that is not this process.
+    pub remote_uid: Option<u32>,
     pub warnings: Vec<String>,
 }
 

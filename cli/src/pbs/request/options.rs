@@ -155,7 +155,7 @@ fn set_priority(request: &mut Request, text: &str) -> Result<()> {
     let priority = text.parse().ok().filter(|priority| (-1024..=1023).contains(priority));
     let mut priority: i32 =
         priority.with_context(|| format!("`{text}` is not a priority from -1024 to 1023"))?;
-    if priority > 0 && users::me() != 0 {
+    if priority > 0 && request.remote_uid.unwrap_or_else(users::me) != 0 {
         let remedy = "give your other jobs a negative one";
         request.warnings.push(format!("-p has no effect above 0, except for root; {remedy}"));
         priority = 0;

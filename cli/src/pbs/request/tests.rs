@@ -155,8 +155,8 @@ fn file_names() {
         (Reader::Qsub, "-j oe -o $PBS_JOBNAME_$PBS_JOBID", "%x_%j "),
         (Reader::Qsub, "-k o", "~/%x.o%j %x.e%j"),
         (Reader::Qsub, "-k oed", "%x.o%j %x.e%j"),
-        (Reader::Sbatch, "-N a", " "),
-        (Reader::Sbatch, "-e errors", " errors"),
+        (Reader::Sbatch(None), "-N a", " "),
+        (Reader::Sbatch(None), "-e errors", " errors"),
     ];
     for (reader, directive, expected) in cases {
         let streams = read_as(reader, directive).submission.spec.streams;

@@ -33,7 +33,7 @@ use value::Value;
 pub use value::{request_error, usage_error};
 
 use crate::report::{self, Fatal};
-use crate::submit::{self, Export, Limits};
+use crate::submit::{self, Export, Limits, Remote};
 
 /// Slurm's commands exit with this when they cannot make sense of an option.
 const USAGE_STATUS: u8 = 255;
@@ -63,6 +63,8 @@ pub struct Options {
     pub step: StepOptions,
     /// For `rota check`, which opens no file that an option names.
     pub syntax_only: bool,
+    /// Over HTTP.
+    pub remote: Option<Remote>,
     pub warnings: Vec<String>,
     applied: Vec<Setting>,
 }
@@ -212,6 +214,13 @@ impl Options {
 
     /// The request for a new job, without a payload. `name` stands unless the user gave one.
     pub fn job(&self, kind: JobKind, name: &str) -> Result<Submission> {
+        let mut submission = self.job_from_nowhere(kind, name);
+        submit::add_provenance(&mut submission)?;
+        Ok(submission)
+    }
+
+    /// The same, before it is told where and how it was submitted.
+    pub fn job_from_nowhere(&self, kind: JobKind, name: &str) -> Submission {
         let mut submission = self.submission.clone();
         let spec = &mut submission.spec;
         spec.kind = kind;
@@ -223,8 +232,7 @@ impl Options {
         }
         // Asking for none means something only to a step.
         Arc::make_mut(&mut spec.resources).gres.retain(|request| request.gres.count > 0);
-        submit::add_provenance(&mut submission)?;
-        Ok(submission)
+        submission
     }
 
     /// What `--export` leaves of the submitter's variables, with those that options pass on.

@@ -42,16 +42,6 @@ impl Chosen {
     }
 }
 
-/// Keeps only those of a job's folded tasks that were asked for.
-pub fn narrow(filter: &JobFilter, job: &mut Job) {
-    let Some(asked) = filter.narrow(job) else { return };
-    job.progress = None;
-    match (&mut job.array, asked.len()) {
-        (Some(array), 1) => (array.index, job.folded) = (asked.first(), None),
-        _ => job.folded = Some(Box::new(asked)),
-    }
-}
-
 /// An empty text gives one empty name, which matches nothing: an unset variable must not list all.
 pub fn names(text: &str) -> Vec<Name> {
     text.split(',').map(Name::from).collect()
@@ -97,7 +87,7 @@ mod tests {
     fn an_array_shows_only_the_tasks_asked_for() {
         let shown = |asked: &str| {
             let mut array = samples::array("1-9");
-            narrow(&JobFilter::job(asked.parse::<JobRef>().unwrap()), &mut array);
+            JobFilter::job(asked.parse::<JobRef>().unwrap()).trim(&mut array);
             samples::show(job::TABLE, "%i", &array.into())
         };
         assert_eq!(["5", "5_2", "5_[8-12]"].map(shown), ["5_[1-9%2]", "5_2", "5_[8-9]"]);

@@ -19,7 +19,7 @@ pub fn apply(
     line: &CommandLine,
     environment: &Environment,
 ) -> Vec<Fatal> {
-    let reading = pbs::read_directives(script, Reader::Sbatch);
+    let reading = pbs::read_directives(script, Reader::Sbatch(options.remote.as_ref()));
     let Some(Reading { submission, variables, warnings, errors }) =
         reading.filter(|_| !ignores_pbs(script, line, environment))
     else {

@@ -1,6 +1,7 @@
 //! `sbatch`: submit a script.
 
 pub mod directives;
+pub mod remote;
 
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
@@ -102,10 +103,14 @@ fn context(options: &mut Options, environment: Environment) -> Result<Context> {
         options.export.named.splice(..0, named);
         options.export.only_named |= options.origin("export").is_none();
     }
-    let umask = environment.text("SLURM_UMASK").and_then(|mask| u32::from_str_radix(mask, 8).ok());
+    let umask = chosen_umask(&environment);
     let context = submit::context(&options.exported(environment), &options.limits);
-    let umask = umask.map_or(context.umask, |mask| mask & 0o777);
+    let umask = umask.unwrap_or(context.umask);
     Ok(Context { login_environment: options.login_environment, umask, ..context })
+}
+
+fn chosen_umask(environment: &Environment) -> Option<u32> {
+    u32::from_str_radix(environment.text("SLURM_UMASK")?, 8).ok().map(|mask| mask & 0o777)
 }
 
 /// A number names an open file descriptor.

@@ -9,10 +9,10 @@ use rota_common::job::{
 use rota_common::value::{Indices, TimeLimit, Timestamp};
 use rota_common::wire::node::{Clock, ToNode};
 
-use crate::Core;
 use crate::nodes::Tenant;
 use crate::place::Portion;
 use crate::schedule::{Ask, expected_end};
+use crate::{Core, Effect};
 
 impl Core {
     /// Of a folded record, the first task starts.
@@ -33,6 +33,8 @@ impl Core {
             .fold(ask.time_limit, TimeLimit::min);
         let (partition, shares) = (&self.partitions[ask.partition], self.shares(portions));
         let (partition, charge) = (partition.name.clone(), self.charge_for(&shares));
+        let waited = self.now - self.jobs[id].eligible.unwrap_or(self.now);
+        self.pending.effects.push(Effect::Started { partition: partition.clone(), waited });
         let run = Run { partition, started: self.now, shares, charge, ..Run::default() };
         self.change_job(id, |job| {
             (job.state, job.time_limit, job.run) = (JobState::Running, limit, Some(Box::new(run)))

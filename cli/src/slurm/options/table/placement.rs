@@ -111,7 +111,11 @@ fn hosts(options: &Options, value: Value<'_>) -> Result<HostList, Fatal> {
 }
 
 pub fn read_hosts(options: &Options, path: &[u8]) -> Result<HostList, Fatal> {
-    if options.syntax_only { Ok(HostList::default()) } else { host_file(path) }
+    match options.remote {
+        Some(_) => Err(usage_error("no file is read over HTTP; name the nodes themselves")),
+        None if options.syntax_only => Ok(HostList::default()),
+        None => host_file(path),
+    }
 }
 
 /// Host lists with commas or white space between. `n1*4` repeats a name, and `#` starts a comment.

@@ -14,7 +14,7 @@ use rota_common::value::{Indices, Timestamp};
 use rota_common::wire::request::{JobSteps, Query, Reply};
 use search::Window;
 
-use super::selection::{self, Chosen};
+use super::selection::Chosen;
 use super::{output, print_field_names, variable};
 use crate::client::{Client, unexpected};
 use crate::format::Site;
@@ -71,7 +71,7 @@ impl Listing<'_> {
         let Some(query) = settings.query(window) else { return Ok(Vec::new()) };
         let mut made = Vec::new();
         let mut add = |JobSteps { mut job, mut steps }| {
-            selection::narrow(&query.filter, &mut job);
+            query.filter.trim(&mut job);
             let job = JobRow::from(job);
             if !settings.wants(&job, window) {
                 return anyhow::Ok(());

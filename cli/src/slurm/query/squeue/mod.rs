@@ -9,15 +9,12 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use options::{Settings, USAGE};
 use rota_common::Name;
-use rota_common::id::JobId;
 use rota_common::job::{Job, JobFilter, JobState};
-use rota_common::policy::Forecast;
-use rota_common::wire::request::{Query, Reply};
 use sheet::Sheet;
 
-use super::selection::{self, Chosen};
+use super::selection::Chosen;
 use super::{Output, fail};
-use crate::client::{Client, unexpected};
+use crate::client::Client;
 use crate::format::Site;
 use crate::format::job::{self, JobRow};
 use crate::format::json;
@@ -73,14 +70,14 @@ impl<'a> Listing<'a> {
     fn jobs(&self, client: &mut Client, out: &mut Output) -> Result<u8> {
         let mut rows = Sheet::new(job::TABLE, self.settings, &self.site)?;
         if let Some(filter) = &self.filter {
-            let forecasts = if self.settings.start { forecasts(client)? } else { HashMap::new() };
+            let forecasts = if self.settings.start { client.forecasts()? } else { HashMap::new() };
             let found = client.pages(|client, after| {
                 let mut page = client.page_of_jobs(filter, after)?;
                 for mut view in page.items.drain(..).filter(|view| self.is_in_sight(&view.job)) {
                     let forecast =
                         forecasts.get(&view.job.id).filter(|_| view.job.state == JobState::Pending);
                     view.forecast = forecast.cloned().map(Box::new).or(view.forecast);
-                    selection::narrow(filter, &mut view.job);
+                    filter.trim(&mut view.job);
                     self.add_rows(view.into(), &mut rows);
                 }
                 Ok(page)
@@ -128,14 +125,6 @@ impl<'a> Listing<'a> {
 }
 
 /// A listing has them only for the first few in line.
-fn forecasts(client: &mut Client) -> Result<HashMap<JobId, Forecast>> {
-    match client.query(Query::Forecast)? {
-        // An array's record may have one for each of several tasks, and the first is to stay.
-        Reply::Forecast(all) => Ok(all.into_iter().rev().map(|it| (it.job, it)).collect()),
-        other => Err(unexpected(&other)),
-    }
-}
-
 fn exists(client: &mut Client, filter: JobFilter) -> Result<bool> {
     // The state is one that no listed job has, so that a large array is not sent.
     let filter = JobFilter { states: vec![JobState::Requeued], ..filter };

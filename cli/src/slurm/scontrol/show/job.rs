@@ -11,13 +11,12 @@ use super::super::jobs;
 use super::{Record, Session, add, limit, list, moment, or, or_null, print_json};
 use crate::format::job::{self, JobRow};
 use crate::format::{self, Site, json};
-use crate::slurm::query::selection;
 
 pub fn show(session: &mut Session, ids: Option<&str>) -> Result<()> {
     let jobs = ids.map(jobs::ids).transpose()?.unwrap_or_default();
     let filter = JobFilter { jobs, ..JobFilter::default() };
     let mut listing = session.client()?.jobs(&filter)?;
-    listing.items.iter_mut().for_each(|view| selection::narrow(&filter, &mut view.job));
+    listing.items.iter_mut().for_each(|view| filter.trim(&mut view.job));
     let site = Site::fetch(session.client()?)?;
     let mut rows: Vec<_> = listing.items.into_iter().map(JobRow::from).collect();
     match ids {

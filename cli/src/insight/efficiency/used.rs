@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rota_common::step::Step;
-use rota_common::value::{Span, Timestamp};
+use rota_common::value::{Memory, Span, Timestamp};
 use rota_common::wire::request::JobSteps;
 
 #[derive(Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Used {
     pub memory: u64,
     /// The same on the fullest node.
     pub node_memory: u64,
+    /// In bytes, over all nodes.
+    pub offered_memory: u64,
 }
 
 impl Used {
@@ -40,8 +42,29 @@ impl Used {
             throttled,
             memory: highest(steps.iter().map(|step| held(step, step.outcome.usage.total_memory))),
             node_memory: by_node.into_values().map(highest).max().unwrap_or(0),
+            offered_memory: job.shares().iter().map(|it| it.memory).sum::<Memory>().bytes(),
         }
     }
+
+    pub fn offered_cpu(&self) -> Span {
+        Span(self.elapsed.0.saturating_mul(self.cpus))
+    }
+
+    pub fn cpu_fraction(&self) -> f64 {
+        fraction(self.cpu.0, self.offered_cpu().0)
+    }
+
+    pub fn memory_fraction(&self) -> f64 {
+        fraction(self.memory, self.offered_memory)
+    }
+
+    pub fn fraction_of(&self, time_limit: Span) -> f64 {
+        fraction(self.elapsed.0, time_limit.0)
+    }
+}
+
+fn fraction(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
 }
 
 /// The highest sum of amounts that are each held from one time to another.

@@ -1,12 +1,12 @@
-//! Choosing among a job's attempts, for the commands that bring its files.
+//! Choosing among a job's attempts, in order to bring its files.
 
 use anyhow::{Result, bail};
 use rota_common::id::JobRef;
 use rota_common::job::JobFilter;
 use rota_common::staging::require_owner;
-use rota_common::wire::request::{HistoryQuery, JobSteps};
+use rota_common::wire::request::{HistoryQuery, JobSteps, RefusalKind};
 
-use crate::client::Client;
+use crate::client::{Client, no_such_job};
 
 /// One record for each job or array task that `named` stands for, in the order of the tasks.
 /// Without an `attempt` it is the latest that started, if any did.
@@ -19,16 +19,16 @@ pub fn own_records(
     let filter = JobFilter::job(named.clone());
     let query = HistoryQuery { filter, with_steps, all_attempts: true, ..HistoryQuery::default() };
     let mut all = client.history(&query)?.items;
-    let Some(first) = all.first() else { bail!("there is no job {named}") };
+    let Some(first) = all.first() else { bail!(no_such_job(named)) };
     // The daemons decide this too. It only spares a wait for a job that has yet to start.
-    require_owner(nix::unistd::geteuid().as_raw(), &first.job)?;
+    require_owner(client.uid(), &first.job)?;
     if let Some(attempt) = attempt {
         let last = all.iter().map(|it| it.job.attempt).max().unwrap_or(0);
         all.retain(|it| it.job.attempt == attempt);
         if all.is_empty() {
-            bail!(
+            bail!(RefusalKind::Unknown.because(format!(
                 "job {named} has no attempt {attempt}; they count from 0, and its last is {last}"
-            );
+            )));
         }
     }
     all.sort_by_key(|JobSteps { job, .. }| {

@@ -10,15 +10,13 @@ use rota_common::job::Job;
 use rota_common::staging::{LogFile, show_size};
 use rota_common::wire::depot::Item;
 
+use super::Printer;
 use crate::client::Client;
-use crate::report;
 use crate::staging::{Holder, is_absence};
 
 const PIECE: u64 = 1 << 20;
 /// Enough for a daemon's restart. A node that is off stays so.
 const PATIENCE_WITH_NODES: Duration = Duration::from_secs(3);
-
-type Print<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
 
 /// Serves one attempt of one job.
 pub struct Sources {
@@ -27,14 +25,15 @@ pub struct Sources {
     nodes: HashMap<Name, Holder>,
     /// How far each file has been printed.
     positions: HashMap<u32, u64>,
+    tail: Option<u64>,
 }
 
 impl Sources {
-    pub fn new(client: &Client) -> Self {
+    pub fn new(client: &Client, tail: Option<u64>) -> Self {
         let depot = Holder::depot(client);
         let mut client = client.with_patience(PATIENCE_WITH_NODES.min(client.patience()));
         client.mention_retries = false;
-        Self { client, depot, nodes: HashMap::new(), positions: HashMap::new() }
+        Self { client, depot, nodes: HashMap::new(), positions: HashMap::new(), tail }
     }
 
     /// Prints what is new in the file, or says why it cannot.
@@ -42,11 +41,12 @@ impl Sources {
         &mut self,
         job: &Job,
         file: &LogFile,
-        print: Print<'_>,
+        printer: &mut Printer<'_>,
     ) -> Result<Option<String>> {
         let Some(index) = job.shares().iter().position(|share| share.node == file.host) else {
             return Ok(Some("`srun` wrote it outside the job's nodes, so read it there".into()));
         };
+        let mut tail = self.tail.filter(|_| !self.positions.contains_key(&file.id.part));
         let position = self.positions.entry(file.id.part).or_default();
         let node = self.nodes.entry(file.host.clone()).or_insert_with(|| {
             Holder::logs_on(
@@ -62,7 +62,12 @@ impl Sources {
         }
         let mut failures = Vec::new();
         for holder in in_order {
-            match read_to_end(holder, file, position, print)? {
+            if let Some(bytes) = tail
+                && let Ok(size) = size(holder, file)
+            {
+                (*position, tail) = (size.saturating_sub(bytes), None);
+            }
+            match read_to_end(holder, file, position, printer)? {
                 Ok(()) => return Ok(None),
                 Err(failure) => failures.push(failure),
             }
@@ -80,12 +85,31 @@ impl Sources {
     }
 }
 
+/// By bisection: a holder does not say how long a file is.
+fn size(holder: &mut Holder, file: &LogFile) -> Result<u64> {
+    let mut reaches = |length: u64| {
+        let has_last_byte = |content: &mut dyn io::Read, (start, _)| {
+            Ok(io::copy(content, &mut io::sink())? == 1 && start >= length - 1)
+        };
+        holder.with(|holder| holder.get(Item::Log(file.id), (length - 1, 1), has_last_byte))
+    };
+    let (mut inside, mut beyond) = (0, 1 << 10);
+    while beyond < 1 << 60 && reaches(beyond)? {
+        (inside, beyond) = (beyond, beyond << 2);
+    }
+    while inside + 1 < beyond {
+        let middle = inside.midpoint(beyond);
+        *(if reaches(middle)? { &mut inside } else { &mut beyond }) = middle;
+    }
+    Ok(inside)
+}
+
 /// The outer error is the printer's, and the inner one the holder's.
 fn read_to_end(
     holder: &mut Holder,
     file: &LogFile,
     position: &mut u64,
-    print: Print<'_>,
+    printer: &mut Printer<'_>,
 ) -> io::Result<Result<()>> {
     loop {
         let piece = holder.with(|holder| {
@@ -99,17 +123,17 @@ fn read_to_end(
             Err(error) => return Ok(Err(error)),
         };
         if start > *position {
-            report::warning(format_args!(
-                "{} of {} are left out: the controller keeps only its end, by log_limit in [staging]",
+            printer.sink.note(&format!(
+                "warning: {} of {} are left out: the controller keeps only its end, by log_limit in [staging]",
                 show_size(start - *position),
                 file.shown()
-            ));
+            ))?;
         } else if start < *position {
-            report::note(format_args!("{} was emptied, and begins again", file.shown()));
+            printer.sink.note(&format!("{} was emptied, and begins again", file.shown()))?;
         }
         *position = start + bytes.len() as u64;
         if !bytes.is_empty() {
-            print(&bytes)?;
+            printer.print(file, &bytes)?;
         }
         // Or a job that writes without a pause would keep it here.
         if (bytes.len() as u64) < PIECE {

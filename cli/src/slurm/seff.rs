@@ -1,18 +1,15 @@
 //! `seff`: how much of what a job asked for it used. Scripts read these lines, so they are Slurm's.
 
-mod advice;
-mod used;
-
 use std::ffi::OsString;
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use rota_common::job::Job;
 use rota_common::text::{count, printable};
-use rota_common::value::{Memory, Span, Timestamp};
+use rota_common::value::{Span, Timestamp};
 use rota_common::wire::request::JobSteps;
 
-use self::used::Used;
+use crate::insight::efficiency::{Used, advice};
 use crate::usage::{Opt, Usage, cluster_name};
 
 const USAGE: Usage<()> = Usage {
@@ -60,7 +57,7 @@ fn lines(record: &JobSteps, cluster: &str) -> Vec<String> {
         lines.push(format!("Cost: {} ({} an hour)", charge.after(used.elapsed), charge.per_hour));
     }
     lines.extend(match job.state.has_ended() {
-        true => advice::lines(record, &used),
+        true => advice(record, &used),
         false => vec!["Only steps that have ended are counted; sstat shows the others.".into()],
     });
     lines
@@ -72,9 +69,9 @@ fn figures(job: &Job, used: &Used) -> Vec<String> {
         1 => vec!["Cores: 1".into()],
         cpus => vec![format!("Nodes: {nodes}"), format!("Cores per node: {}", cpus / nodes.max(1))],
     };
-    let offered = Span(used.elapsed.0.saturating_mul(used.cpus));
-    let memory = job.shares().iter().map(|share| share.memory).sum::<Memory>().bytes();
-    let (of_cpu, of_memory) = (percent(used.cpu.0, offered.0), percent(used.memory, memory));
+    let (offered, memory) = (used.offered_cpu(), used.offered_memory);
+    let [of_cpu, of_memory] =
+        [used.cpu_fraction(), used.memory_fraction()].map(|it| format!("{:.2}%", 100.0 * it));
     lines.extend([
         format!("CPU Utilized: {}", used.cpu.long_clock()),
         format!("CPU Efficiency: {of_cpu} of {} core-walltime", offered.long_clock()),
@@ -87,10 +84,6 @@ fn figures(job: &Job, used: &Used) -> Vec<String> {
         lines.push(format!("CPU Throttled: {seconds}, by the partition's quota"));
     }
     lines
-}
-
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.2}%", if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 })
 }
 
 fn size(bytes: u64) -> String {

@@ -10,7 +10,7 @@ use super::used::Used;
 /// In a shorter job, starting up outweighs the work.
 const LONG_ENOUGH: Span = Span::from_seconds(10);
 
-pub fn lines(JobSteps { job, steps }: &JobSteps, used: &Used) -> Vec<String> {
+pub fn advice(JobSteps { job, steps }: &JobSteps, used: &Used) -> Vec<String> {
     let own = job.end.iter().map(|end| &end.cause);
     let outgrown = own.chain(steps.iter().map(|step| &step.outcome.cause)).find_map(|cause| {
         if let Cause::OutOfMemory { limit } = cause { Some(*limit) } else { None }

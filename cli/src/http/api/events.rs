@@ -1,0 +1,103 @@
+//! Changes as they are committed, as server-sent events.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures_util::{StreamExt, stream};
+use rota_common::job::JobFilter;
+use rota_common::value::Timestamp;
+use rota_ctld::{Change, Record};
+use serde::Deserialize;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+use utoipa::IntoParams;
+
+use super::Answer;
+use super::queue::jobs_of;
+use crate::format::node::NodeGroup;
+use crate::format::{Site, json};
+use crate::http::extract::Query;
+use crate::http::guard::User;
+use crate::http::problem::{Failure, Problem};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Interest {
+    /// Only the jobs of these users, and no nodes.
+    user: Option<String>,
+    /// Only these jobs, arrays or tasks, and no nodes.
+    id: Option<String>,
+}
+
+/// Follow changes to jobs and nodes
+///
+/// `ready` comes first: list what you need after it, and no change is missed. `job` holds a Job and
+/// `node` a Node, each once it is on disk. `reset` says that you fell behind, and must list again.
+#[utoipa::path(get, path = "/events", tag = "cluster", params(Interest), responses(
+    (status = OK, description = "It goes on while the token is valid", body = String, content_type = "text/event-stream"),
+    (status = UNPROCESSABLE_ENTITY, description = "A filter has a value that cannot be", body = Failure),
+))]
+pub async fn events(user: User, Query(interest): Query<Interest>) -> Answer {
+    let _place = user.allowance.open_stream()?;
+    let prepare = user.ask(move |client| {
+        let filter = jobs_of(interest.user.as_deref(), interest.id.as_deref());
+        Ok((filter.map_err(Problem::invalid)?, Site::fetch(client)?))
+    });
+    let (filter, site) = prepare.await?;
+    let listener = Listener { changes: user.server.feed.changes(), filter, site, _place };
+    let changes = stream::unfold(listener, async |mut it| Some((it.next().await?, it)));
+    let events = stream::iter([signal("ready")]).chain(changes).take_until(user.signed_out());
+    Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
+}
+
+/// A browser drops an event that has no data.
+fn signal(name: &str) -> Event {
+    Event::default().event(name).data("{}")
+}
+
+struct Listener {
+    changes: Receiver<Arc<Change>>,
+    filter: JobFilter,
+    site: Site,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Listener {
+    async fn next(&mut self) -> Option<Event> {
+        loop {
+            let change = match self.changes.recv().await {
+                Ok(change) => change,
+                Err(RecvError::Closed) => return None,
+                Err(RecvError::Lagged(_)) => {
+                    // What is still buffered is older than the list that the client will now get.
+                    self.changes = self.changes.resubscribe();
+                    return Some(signal("reset"));
+                }
+            };
+            let name = match &change.record {
+                Record::Job(job) if self.filter.matches(job) => "job",
+                Record::Node(_) if self.filter == JobFilter::default() => "node",
+                _ => continue,
+            };
+            let data = change.encoded.get_or_init(|| self.encode(&change.record));
+            return Some(Event::default().event(name).data(data));
+        }
+    }
+
+    fn encode(&mut self, record: &Record) -> String {
+        self.site.now = Timestamp::now();
+        let (site, mut text) = (&self.site, String::new());
+        // A record's keys are text, so it always can be written.
+        let _ = match record {
+            Record::Job(job) => json::write(&json::job(&job.clone().into(), site), &mut text),
+            Record::Node(node) => {
+                json::write(&json::node(&NodeGroup::single(node.clone()), site), &mut text)
+            }
+        };
+        text
+    }
+}

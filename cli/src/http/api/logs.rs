@@ -1,0 +1,112 @@
+//! A job's output.
+
+use std::{io, thread};
+
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use futures_util::{StreamExt, stream};
+use rota_common::id::StepId;
+use rota_common::wire::request::RefusalKind;
+use rota_common::wire::stream::Stream;
+use serde::Deserialize;
+use tokio::sync::mpsc::{self, Sender};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Answer;
+use crate::http::extract::{JobInPath, Query};
+use crate::http::guard::User;
+use crate::http::problem::Failure;
+use crate::insight::logs::{self, Sink, Wanted};
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Part {
+    /// Default: stdout, which has the errors too unless `--error` kept them apart.
+    #[param(inline)]
+    stream: Option<Output>,
+    /// The files that this step's `srun --output` named. Default: the batch script's.
+    step: Option<u32>,
+    /// Of a job that was requeued, counted from 0. Default: the last that started.
+    attempt: Option<u32>,
+    /// Wait for the job to start, and go on until it has ended.
+    follow: Option<bool>,
+    /// Begin so many bytes before the end.
+    tail: Option<u64>,
+}
+
+#[derive(Deserialize, PartialEq, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Output {
+    Stdout,
+    Stderr,
+}
+
+/// Read the output of one of your jobs, as `rota logs` does
+#[utoipa::path(get, path = "/jobs/{id}/logs", tag = "jobs", params(JobInPath, Part), responses(
+    (status = OK, description = "The bytes that the job wrote", body = String, content_type = "text/plain"),
+    (status = NOT_FOUND, description = "There is no such job or attempt", body = Failure),
+    (status = CONFLICT, description = "It has no such log, or not yet, or the log cannot be read", body = Failure),
+))]
+pub async fn read_log(user: User, JobInPath(job): JobInPath, Query(part): Query<Part>) -> Answer {
+    let wanted = Wanted {
+        job,
+        follow: part.follow.unwrap_or(false),
+        step: part.step.map(StepId::Numbered),
+        stream: if part.stream == Some(Output::Stderr) { Stream::Error } else { Stream::Output },
+        attempt: part.attempt,
+        tail: part.tail,
+    };
+    let (place, mut client) = (user.allowance.open_stream()?, user.client());
+    let (pieces, mut waiting) = mpsc::channel(1);
+    let read = move || {
+        let mut pipe = Pipe { pieces, has_begun: false };
+        let outcome = logs::read(&mut client, wanted, &mut pipe);
+        pipe.finish(outcome.map(|outcome| outcome.failures));
+        drop(place);
+    };
+    // Following can take days, which is no work for a pool of threads.
+    thread::Builder::new().name("rota-log".into()).spawn(read).map_err(anyhow::Error::from)?;
+    // Until the first piece, an error can still have its status. A later one breaks the body off.
+    let first = waiting.recv().await.transpose()?.unwrap_or_default();
+    let rest = stream::poll_fn(move |context| waiting.poll_recv(context));
+    let body =
+        Body::from_stream(stream::iter([Ok(first)]).chain(rest).take_until(user.signed_out()));
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
+}
+
+struct Pipe {
+    pieces: Sender<anyhow::Result<Vec<u8>>>,
+    has_begun: bool,
+}
+
+impl Pipe {
+    fn finish(mut self, failures: anyhow::Result<Vec<String>>) {
+        let error = match failures {
+            Ok(failures) if self.has_begun || failures.is_empty() => {
+                return drop(failures.iter().try_for_each(|it| self.note(&format!("error: {it}"))));
+            }
+            Ok(failures) => RefusalKind::WrongState.because(failures.join("\n")).into(),
+            Err(error) => error,
+        };
+        let _ = self.pieces.blocking_send(Err(error));
+    }
+}
+
+impl Sink for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.has_begun = true;
+        self.pieces.blocking_send(Ok(bytes.into())).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    /// There is no second channel, and a gap must not go unmentioned.
+    fn note(&mut self, text: &str) -> io::Result<()> {
+        self.write(format!("rota: {text}\n").as_bytes())
+    }
+
+    /// An empty piece lets the answer begin, and finds out whether the client is still there.
+    fn caught_up(&mut self) -> io::Result<()> {
+        self.write(&[])
+    }
+}

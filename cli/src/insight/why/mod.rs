@@ -1,0 +1,82 @@
+//! The cause of a job's state, or of a node's idleness.
+
+mod ended;
+mod waiting;
+
+use anyhow::Result;
+use rota_common::Name;
+use rota_common::job::{Job, JobState};
+use rota_common::policy::Explanation;
+use rota_common::wire::request::{JobSteps, Query, Refusal, RefusalKind, Reply};
+use serde_json::{Map, Value, json};
+
+use crate::client::{Client, unexpected};
+use crate::staging::{SENDING, has_results};
+use crate::when;
+
+pub struct Answer {
+    /// For people.
+    pub lines: Vec<String>,
+    /// For programs.
+    facts: Map<String, Value>,
+}
+
+pub fn job(client: &mut Client, JobSteps { job, steps }: &JobSteps) -> Result<Answer> {
+    let answer = match &job.end {
+        Some(end) if job.state.has_ended() => ended::explain(job, end, steps),
+        _ => standing(client, job)?,
+    };
+    Ok(answer.about([("job", job.display_id()), ("state", job.state.to_string())]))
+}
+
+pub fn node(client: &mut Client, name: &Name) -> Result<Answer> {
+    let explanation = explain(client, Query::WhyNode(name.clone()))?;
+    Ok(waiting::node(name, &explanation).about([("node", name.to_string())]))
+}
+
+fn explain(client: &mut Client, query: Query) -> Result<Explanation> {
+    match client.query(query)? {
+        Reply::Explanation(explanation) => Ok(*explanation),
+        other => Err(unexpected(&other)),
+    }
+}
+
+fn standing(client: &mut Client, job: &Job) -> Result<Answer> {
+    let has_moved_on = |it: &Refusal| it.kind == RefusalKind::WrongState;
+    let preempted = job.run.as_ref().and_then(|run| run.preempted);
+    let text = match (job.state, preempted) {
+        (JobState::Pending, _) => match explain(client, Query::WhyJob(job.id)) {
+            Err(error) if error.downcast_ref().is_some_and(has_moved_on) => {
+                "has just left the queue".into()
+            }
+            found => return Ok(waiting::job(job, &found?)),
+        },
+        (JobState::Running, Some(it)) => {
+            format!("is RUNNING, and gives way to job {} at {}", it.by, when::show(it.at))
+        }
+        (JobState::Completing, _) if has_results(job) => {
+            format!("is COMPLETING: {SENDING}")
+        }
+        (state, Some(it)) => format!("is {state}: it gave way to job {}", it.by),
+        (state, None) => match job.run.as_ref().and_then(|run| run.reclaimed.as_ref()) {
+            Some(node) => format!("is {state}, and has been warned that {node} is taken back"),
+            None => format!("is {state}"),
+        },
+    };
+    Ok(Answer {
+        lines: vec![format!("Job {} {text}.", job.display_id())],
+        facts: Map::from_iter([("reason".into(), json!("None"))]),
+    })
+}
+
+impl Answer {
+    pub fn into_json(mut self) -> Value {
+        self.facts.insert("why".into(), json!(self.lines.join("\n")));
+        self.facts.into()
+    }
+
+    fn about(self, subject: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        let subject = subject.into_iter().map(|(key, text)| (key.into(), text.into()));
+        Self { facts: subject.chain(self.facts).collect(), ..self }
+    }
+}
