@@ -3,7 +3,9 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitStatus;
 
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
@@ -77,13 +79,11 @@ pub fn reap() -> Reaped {
         let mut usage = std::mem::zeroed();
         (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
     };
-    let exit = match pid {
-        0 => return Reaped::NoneYet,
-        ..0 => return Reaped::NoChildren,
-        _ if libc::WIFSIGNALED(status) => Exit::signal(libc::WTERMSIG(status) as u8),
-        _ => Exit::code(libc::WEXITSTATUS(status) as u8),
-    };
-    Reaped::Child(Pid::from_raw(pid), exit, usage)
+    match pid {
+        0 => Reaped::NoneYet,
+        ..0 => Reaped::NoChildren,
+        _ => Reaped::Child(Pid::from_raw(pid), ExitStatus::from_raw(status).into(), usage),
+    }
 }
 
 /// As far as the hard limit allows.

@@ -180,6 +180,12 @@ fn an_allocation_outlasts_both_daemons() {
     cluster.await_state(1, "COMPLETED");
 }
 
+#[test]
+fn salloc_gives_the_status_of_a_command_that_a_real_time_signal_killed() {
+    let ran = Cluster::start(SMALL).run("salloc bash -c 'kill -40 $$'");
+    assert_eq!(ran.status, 128 + 40, "{ran:?}");
+}
+
 /// Runs a script on a terminal of its own, whose keyboard is the child's input.
 fn on_terminal(cluster: &Cluster, script: &str) -> Child {
     cluster.write("session", script);

@@ -1,12 +1,12 @@
 //! A command on this host, for as long as which an allocation is held.
 
 use std::io::{self, IsTerminal, stdin};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, getsid, tcgetpgrp, tcsetpgrp};
 use rota_common::id::JobId;
 use rota_common::job::{Cause, Exit};
@@ -123,15 +123,13 @@ impl Child {
 
     /// Its status, if it has ended.
     fn check(&self) -> Result<Option<Exit>> {
-        Ok(match waitpid(self.pid, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))? {
-            WaitStatus::Exited(_, code) => Some(Exit::code(code as u8)),
-            WaitStatus::Signaled(_, signal, _) => Some(Exit::signal(signal as u8)),
-            WaitStatus::Stopped(..) if self.terminal.is_some() => {
-                self.stop_with_it();
-                None
-            }
-            _ => None,
-        })
+        let Some(status) = system::try_wait(self.pid)? else { return Ok(None) };
+        if status.stopped_signal().is_none() {
+            return Ok(Some(status.into()));
+        } else if self.terminal.is_some() {
+            self.stop_with_it();
+        }
+        Ok(None)
     }
 
     /// After Ctrl-Z the user's shell must see its own child stop, and `fg` must reach the command.

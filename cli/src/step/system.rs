@@ -4,8 +4,8 @@
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getpid, setpgid, tcsetpgrp};
@@ -30,6 +30,17 @@ fn keep_child_statuses() {
 pub fn kill(pid: i32, signal: i32) {
     // SAFETY: it takes no pointers.
     unsafe { libc::kill(pid, signal) };
+}
+
+/// If the child has ended or stopped. nix's `waitpid` loses one that a real-time signal killed.
+pub fn try_wait(child: Pid) -> io::Result<Option<ExitStatus>> {
+    let mut status = 0;
+    // SAFETY: it writes one int.
+    match unsafe { libc::waitpid(child.as_raw(), &mut status, libc::WNOHANG | libc::WUNTRACED) } {
+        ..0 => Err(io::Error::last_os_error()),
+        0 => Ok(None),
+        _ => Ok(Some(ExitStatus::from_raw(status))),
+    }
 }
 
 /// `Segmentation fault`

@@ -1,6 +1,8 @@
 //! Where a job stands, and why.
 
 use std::fmt::{self, Display};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
@@ -98,6 +100,12 @@ impl Exit {
     /// As a shell reports it.
     pub fn shell_status(self) -> u8 {
         if self.signal > 0 { self.signal | 128 } else { self.code }
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self { signal: status.signal().unwrap_or(0) as u8, code: status.code().unwrap_or(0) as u8 }
     }
 }
 
