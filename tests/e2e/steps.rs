@@ -186,6 +186,14 @@ fn salloc_gives_the_status_of_a_command_that_a_real_time_signal_killed() {
     assert_eq!(ran.status, 128 + 40, "{ran:?}");
 }
 
+#[test]
+fn an_option_that_describes_a_job_draws_a_warning_within_one() {
+    let said = Cluster::start(SMALL).ok("salloc srun -p batch --spot=never --no-kill true 2>&1");
+    for option in ["--partition", "--spot", "--no-kill"] {
+        assert!(said.contains(&format!("{option} has no effect on a step")), "{said}");
+    }
+}
+
 /// Runs a script on a terminal of its own, whose keyboard is the child's input.
 fn on_terminal(cluster: &Cluster, script: &str) -> Child {
     cluster.write("session", script);

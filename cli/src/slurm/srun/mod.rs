@@ -27,7 +27,7 @@ use crate::step::{Placed, Session};
 use crate::{report, submit};
 
 /// These describe a job, which a step within it cannot change.
-const FOR_A_NEW_JOB: [&str; 19] = [
+const FOR_A_NEW_JOB: [&str; 21] = [
     "account",
     "begin",
     "comment",
@@ -38,11 +38,13 @@ const FOR_A_NEW_JOB: [&str; 19] = [
     "mail-type",
     "mail-user",
     "nice",
+    "no-kill",
     "partition",
     "priority",
     "qos",
     "reservation",
     "signal",
+    "spot",
     "stage-in",
     "stage-out",
     "time-min",
