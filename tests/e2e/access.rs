@@ -7,9 +7,7 @@ use std::os::unix::net::UnixStream;
 use rota_common::id::{JobId, RunId, StepId, StepKey};
 use rota_common::wire::local::{Call, NodeRequest, Target};
 use rota_common::wire::{VERSION, frame};
-use rota_tests::{Cluster, SMALL, Site, has_program, is_root, lacks};
-
-const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+use rota_tests::{AS_NOBODY, Cluster, SMALL, Site, has_program, is_root, lacks};
 
 fn controller(cluster: &Cluster) -> TcpStream {
     let address = cluster.ok("grep ^controller cluster/rota.toml | cut -d '\"' -f 2");

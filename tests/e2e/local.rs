@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use rota_tests::{Cluster, SMALL, Site, is_alive, is_root, lacks};
+use rota_tests::{AS_NOBODY, Cluster, SMALL, Site, is_alive, is_root, lacks};
 
 #[test]
 fn it_needs_no_config_and_passes_on_output_and_status() {
@@ -149,7 +149,6 @@ fn root_serves_every_user_whatever_its_umask() {
     if lacks("root", is_root()) {
         return;
     }
-    let as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
-    let script = format!("umask 77; rota local -- {as_nobody} sh -c 'cd /; srun id -u'");
+    let script = format!("umask 77; rota local -- {AS_NOBODY} sh -c 'cd /; srun id -u'");
     assert_eq!(Site::default().ok(&script), "65534");
 }

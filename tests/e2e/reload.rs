@@ -1,7 +1,7 @@
 //! `rota reload`
 
 use nix::sys::signal::Signal;
-use rota_tests::{Cluster, SMALL, is_root, lacks};
+use rota_tests::{AS_NOBODY, Cluster, SMALL, is_root, lacks};
 
 #[test]
 fn a_bad_config_is_refused_and_the_old_one_stays() {
@@ -37,7 +37,7 @@ fn a_user_may_neither_reload_nor_ask_about_others() {
     }
     let cluster = Cluster::start(SMALL);
     cluster.ok("install .bin/rota rota");
-    let nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups ./rota";
+    let nobody = format!("{AS_NOBODY} ./rota");
     cluster.refused(&format!("{nobody} reload"), &["only root may reload"]);
     cluster.refused(&format!("{nobody} doctor --user root"), &["only root can check other users"]);
 }

@@ -44,7 +44,7 @@ impl Hosts {
             return None;
         }
         site.ok("mkdir -p disk cluster/bin; rota link cluster/bin; rota keygen cluster/rota.key");
-        site.write("cluster/rota.toml", &CONFIG.replace("SITE/", &site.path("").to_string_lossy()));
+        site.write("cluster/rota.toml", &site.expand(CONFIG));
         let mut hosts = Self { site, hosts: BTreeMap::new(), daemons: BTreeMap::new() };
         hosts.power_on("head");
         hosts.on("head", "ip link add name switch address 02:00:00:00:01:00 up type bridge");

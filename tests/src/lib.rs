@@ -27,6 +27,9 @@ pub const SMALL: &str = include_str!("../lab/clusters/small.toml");
 /// The cluster of the conformance cases, with GPUs and licences.
 pub const REFERENCE: &str = include_str!("../lab/clusters/reference.toml");
 
+/// For root to put before a command, which then runs as an ordinary user.
+pub const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+
 /// Only a test that has failed waits so long.
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -62,6 +62,11 @@ impl Site {
         self.folder.path().join(name)
     }
 
+    /// With this folder in place of each `SITE/`, for a config that needs absolute paths.
+    pub fn expand(&self, text: &str) -> String {
+        text.replace("SITE/", &self.path("").to_string_lossy())
+    }
+
     /// A file that starts with `#!` can be run.
     #[track_caller]
     pub fn write(&self, name: &str, text: &str) -> PathBuf {

@@ -21,7 +21,7 @@ fn with_keys(keys: &str) -> String {
 /// With the site's own programs in place of the local provider. `SITE` is the site's folder.
 fn with_programs(site: Site, config: &str, resume: &str, suspend: &str) -> Cluster {
     let config = config.replace(PROVIDER, &format!("resume = '{resume}'\nsuspend = '{suspend}'"));
-    let config = config.replace("SITE/", &site.path("").to_string_lossy());
+    let config = site.expand(&config);
     Cluster::start_in(site, &config)
 }
 

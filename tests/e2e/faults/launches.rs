@@ -1,7 +1,7 @@
 //! Launches that fail or hang, and a job that ends as its step starts.
 
 use nix::sys::signal::Signal;
-use rota_tests::{Cluster, Hosts, SMALL, has_program, lacks};
+use rota_tests::{AS_NOBODY, Cluster, Hosts, SMALL, has_program, lacks};
 
 use super::JOB;
 
@@ -107,8 +107,7 @@ fn a_user_lookup_that_hangs_holds_up_only_that_users_jobs() {
     hosts.ok("cc -shared -fPIC -o stall.so stall.c -ldl; install -D $(which rota) open/sbatch");
     hosts.kill_daemon("n1");
     hosts.start_daemon("n1", "LD_PRELOAD=$PWD/stall.so");
-    let as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
-    let submit = format!("{as_nobody} open/sbatch -w n1 -o /dev/null --wrap true");
+    let submit = format!("{AS_NOBODY} open/sbatch -w n1 -o /dev/null --wrap true");
     hosts.ok(&submit);
     hosts.await_output("ls stalled", "stalled");
     assert_eq!(hosts.ok("srun -w n1 echo others run"), "others run");

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use rota_tests::{Cluster, Site, is_alive, wait_for};
+use rota_tests::{AS_NOBODY, Cluster, Site, is_alive, wait_for};
 
 use super::{NODE, assert_has, confined, confined_after, is_v2, linger};
 
@@ -73,8 +73,7 @@ fn a_job_has_a_private_tmpdir_until_it_ends() {
     let script = "#!/bin/sh\nstat -c '%a %u' $TMPDIR; mkdir -p $TMPDIR/a/b; ln -s $PWD/kept $TMPDIR\n\
                   srun sh -c 'ls $TMPDIR'";
     cluster.write("job.sh", script);
-    let nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups";
-    cluster.ok(&format!("install -m 666 /dev/null out; {nobody} sbatch --wait -o out job.sh"));
+    cluster.ok(&format!("install -m 666 /dev/null out; {AS_NOBODY} sbatch --wait -o out job.sh"));
     assert_eq!(cluster.read("out"), "700 65534\na\nkept\n");
     assert_eq!(cluster.ok("ls -A scratch kept"), "kept:\nfile\n\nscratch:");
 }

@@ -42,7 +42,7 @@ fn confined_after(preparation: &str, config: &str) -> Option<Cluster> {
     let site = Site::default();
     site.write(".bin/cgroup", CGROUP);
     site.ok(preparation);
-    let config = config.replace("SITE", &site.path("").display().to_string());
+    let config = site.expand(config);
     let cluster = Cluster::start_in(site, &format!("kill_wait = '1s'\n{config}"));
     let is_enforced = !cluster.read("local.log").contains("not enforced");
     (!lacks("cgroups that root may write to", is_enforced)).then_some(cluster)

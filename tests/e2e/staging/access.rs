@@ -10,9 +10,7 @@ use rota_common::wire::local::{Answer, Call, NodeRequest, Target};
 use rota_common::wire::request::{Refusal, RefusalKind};
 use rota_common::wire::stream::Stream;
 use rota_common::wire::{VERSION, frame};
-use rota_tests::{Cluster, SMALL, is_root, lacks};
-
-use super::AS_NOBODY;
+use rota_tests::{AS_NOBODY, Cluster, SMALL, is_root, lacks};
 
 fn call(cluster: &Cluster, target: Target) -> io::Result<(Answer, UnixStream)> {
     let mut socket = UnixStream::connect(cluster.path("cluster/rota.sock"))?;

@@ -1,6 +1,8 @@
 //! `rota logs`
 
-use super::{AS_NOBODY, AWAIT_GO, Apart};
+use rota_tests::AS_NOBODY;
+
+use super::{AWAIT_GO, Apart};
 
 #[test]
 fn output_is_followed_from_before_the_start_to_after_the_stage_is_gone() {

@@ -9,9 +9,7 @@ mod results;
 
 use std::ops::{Deref, DerefMut};
 
-use rota_tests::Hosts;
-
-const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+use rota_tests::{AS_NOBODY, Hosts};
 
 /// Hosts on which an ordinary user's home, the controller's state and each node's spool lie on
 /// disks that no other host has.
@@ -22,7 +20,7 @@ impl Apart {
     #[track_caller]
     fn start(config: &str) -> Option<Self> {
         let mut hosts = Hosts::boot()?;
-        let config = config.replace("SITE/", &hosts.path("").to_string_lossy());
+        let config = hosts.expand(config);
         hosts.write("cluster/rota.toml", &(hosts.read("cluster/rota.toml") + &config));
         // A copy, since the checkout may be closed to other users.
         hosts.ok(
