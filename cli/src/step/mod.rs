@@ -15,7 +15,6 @@ mod mpi;
 mod notice;
 mod output;
 mod run;
-mod signals;
 mod system;
 mod tasks;
 mod terminal;

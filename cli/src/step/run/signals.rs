@@ -6,8 +6,8 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use rota_common::wire::stream::ToTasks;
 
-use super::run::{Running, Timer};
-use super::terminal::window_size;
+use super::{Running, Timer};
+use crate::step::terminal::window_size;
 
 const TWICE_WITHIN: Duration = Duration::from_secs(1);
 /// Once the user has ended the step, a reader that is stuck is waited for only so long.

@@ -1,12 +1,15 @@
 //! The loop that runs a step: from starting its tasks until it has ended and its output is written.
 
+mod ending;
+mod signals;
+
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use rota_common::id::StepKey;
 use rota_common::job::{Cause, Exit};
@@ -14,13 +17,13 @@ use rota_common::step::Outcome;
 use rota_common::wire::request::Reply;
 use rota_common::wire::stream::{FromTasks, Route, Start, ToTasks};
 
+use self::signals::{Interrupts, READER_GRACE};
 use super::events::{Event, Events};
 use super::input::Input;
 use super::links::{Link, Links};
 use super::mpi::{Action, Mpi};
 use super::notice::Notice;
 use super::output::Output;
-use super::signals::{Interrupts, READER_GRACE};
 use super::tasks::Tasks;
 use super::terminal::RawMode;
 use super::{Placed, Session};
@@ -53,7 +56,7 @@ pub struct Conduct {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Timer {
+enum Timer {
     ReportFailures,
     /// See [`Conduct::wait`].
     Stragglers,
@@ -61,17 +64,17 @@ pub(super) enum Timer {
     LastOutput,
 }
 
-pub(super) struct Running {
-    pub step: StepKey,
-    pub conduct: Conduct,
-    pub links: Links,
-    pub tasks: Tasks,
-    pub output: Output,
-    pub interrupts: Interrupts,
-    pub has_pty: bool,
-    pub raw_mode: Option<RawMode>,
+struct Running {
+    step: StepKey,
+    conduct: Conduct,
+    links: Links,
+    tasks: Tasks,
+    output: Output,
+    interrupts: Interrupts,
+    has_pty: bool,
+    raw_mode: Option<RawMode>,
     /// The controller's word on the step.
-    pub ended: Option<Outcome>,
+    ended: Option<Outcome>,
     input: Option<Input>,
     /// Until the first SIGTERM.
     notice: Option<Notice>,
@@ -344,75 +347,15 @@ impl Running {
     }
 
     /// Leaves a timer that is running as it is.
-    pub(super) fn set(&mut self, timer: Timer, after: Duration) {
+    fn set(&mut self, timer: Timer, after: Duration) {
         if let Some(at) = Instant::now().checked_add(after) {
             self.timers.entry(timer).or_insert(at);
         }
     }
 
-    pub(super) fn terminate(&mut self, at_once: bool) {
+    fn terminate(&mut self, at_once: bool) {
         self.terminating = true;
         self.links.broadcast(&ToTasks::Terminate { at_once });
-    }
-
-    fn report_failures(&mut self) -> Result<()> {
-        let failures = self.tasks.take_failures();
-        if self.conduct.hide_failures || self.output.failure().is_some() {
-            return Ok(());
-        }
-        failures.iter().try_for_each(|failure| self.output.error(failure))
-    }
-
-    fn is_over(&self) -> bool {
-        let more = self.links.any_talking() && self.timers.contains_key(&Timer::LastOutput);
-        self.interrupts.abandoned.is_some() || (self.ended.is_some() && !more)
-    }
-
-    fn conclude(&mut self) -> Result<()> {
-        if self.timers.remove(&Timer::StopWaitingForReader).is_some() {
-            self.set(Timer::StopWaitingForReader, READER_GRACE);
-        }
-        self.output.finish()?;
-        self.report_failures()?;
-        let (step, cause) = (self.step, self.ended.as_ref().map(|outcome| &outcome.cause));
-        match cause {
-            Some(cause) if !self.links.all_done() => self.output.error(format_args!(
-                "step {step} ended because {cause}; the last of its output may be missing"
-            )),
-            Some(cause) if *cause != Cause::Exited && !self.explained => {
-                self.output.error(format_args!("step {step} ended because {cause}"))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn may_leave(&self) -> bool {
-        self.output.is_written() || self.impatient || self.interrupts.abandoned.is_some()
-    }
-
-    /// Whether a signal to this command alone cut the step short. Slurm kills the tasks then, so
-    /// scripts know that status, and tasks that tidy up and exit with 0 must not pass for done.
-    fn was_forced(&self) -> bool {
-        self.interrupts.demanded_by.is_some_and(|signal| signal != Signal::SIGINT)
-            && self.ended.as_ref().is_none_or(|outcome| outcome.cause == Cause::Exited)
-    }
-
-    fn status(&self) -> Result<u8> {
-        match (self.output.failure(), self.interrupts.abandoned) {
-            (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {
-                bail!(io::Error::from(ErrorKind::BrokenPipe))
-            }
-            (Some(error), _) => bail!("cannot write the tasks' output: {error}"),
-            _ if self.was_forced() => return Ok(Exit::signal(Signal::SIGKILL as u8).shell_status()),
-            (None, Some(signal)) => return Ok(Exit::signal(signal as u8).shell_status()),
-            (None, None) => {}
-        }
-        if let Some(status) = self.mpi_status {
-            return Ok(status);
-        }
-        let recorded = self.ended.as_ref().map(|outcome| outcome.exit).unwrap_or_default();
-        let whole = self.links.all_done() && self.tasks.all_exited() && !self.impatient;
-        Ok(self.tasks.worst().max(recorded).shell_status().max((!whole).into()))
     }
 }
 
