@@ -3,6 +3,7 @@
 mod admin;
 mod link;
 mod power;
+mod provider;
 mod reclaim;
 mod table;
 
