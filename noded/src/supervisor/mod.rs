@@ -9,6 +9,7 @@ mod ending;
 mod events;
 mod input;
 mod launch;
+mod orders;
 mod ranks;
 mod relay;
 mod user;
@@ -29,8 +30,7 @@ use nix::unistd::{Pid, setsid};
 use rota_common::id::StepId;
 use rota_common::job::{Cause, Exit};
 use rota_common::step::Outcome;
-use rota_common::text::printable;
-use rota_common::wire::stream::{Start, ToTasks};
+use rota_common::wire::stream::Start;
 
 use self::clock::{Alarm, Timers};
 use self::daemon::DaemonLink;
@@ -39,8 +39,7 @@ use self::events::{Source, Watches};
 use self::relay::Relay;
 use self::user::Complaints;
 use crate::confine::Cell;
-use crate::control::{Assignment, FromSupervisor, ToSupervisor};
-use crate::ledger::Order;
+use crate::control::{Assignment, FromSupervisor};
 use crate::spool::{Progress, Record};
 use crate::{mpi, sys};
 
@@ -238,75 +237,6 @@ impl Supervisor {
                 self.stop(Cause::NodeFailed { node: self.node(), error });
             }
             _ => self.reap(),
-        }
-    }
-
-    fn hear_daemon(&mut self) {
-        self.daemon.fill();
-        self.take_messages();
-    }
-
-    fn take_messages(&mut self) {
-        while let Some(message) = self.daemon.receive() {
-            match message {
-                ToSupervisor::Order(order) => self.obey(order),
-                ToSupervisor::Attach { from } => {
-                    self.srun_host = from;
-                    if let (Some(connection), Some(relay)) =
-                        (self.daemon.take_descriptor(), &mut self.relay)
-                    {
-                        relay.attach(connection);
-                    }
-                }
-                ToSupervisor::Next => drop(self.daemon.take_descriptor()),
-                ToSupervisor::Usage => {
-                    self.check_memory();
-                    self.daemon.send(&FromSupervisor::Usage(self.cell.usage()));
-                }
-            }
-        }
-    }
-
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Stop(cause) => self.stop(cause),
-            Order::Kill(cause) => self.kill_step(cause),
-            Order::Signal { signal, children } => self.signal_tasks(signal, children),
-            Order::Notify(message) => self.say_once(&printable(&message)),
-            Order::Limit(limit) => self.timers.set_step_limit(limit),
-            Order::Clock(clock) => {
-                self.timers.set(clock, Instant::now());
-                if !self.stopping.has_begun() {
-                    self.freeze(clock.suspended);
-                }
-            }
-        }
-    }
-
-    fn hear_srun(&mut self) {
-        if let Some(relay) = &mut self.relay {
-            relay.fill();
-        }
-        while let Some(relay) = &mut self.relay {
-            match relay.receive() {
-                Ok(None) => break,
-                Ok(Some(ToTasks::Start(start))) => drop(self.start.get_or_insert(start)),
-                Ok(Some(ToTasks::Input(data))) => {
-                    if !relay.input.push(data) {
-                        self.stop(Cause::ClientGone);
-                    }
-                }
-                Ok(Some(ToTasks::EndOfInput)) => relay.input.end(),
-                Ok(Some(ToTasks::Resize(size))) => relay.resize(size),
-                Ok(Some(ToTasks::Signal(signal))) => self.signal_tasks(signal, true),
-                Ok(Some(ToTasks::Terminate { at_once })) => self.terminate(at_once),
-                Ok(Some(ToTasks::Mpi(message))) => self.tell_ranks(&message),
-                Err(error) => self.stop(Cause::LaunchFailed {
-                    error: format!("node {} cannot read what srun sent: {error}", self.node()),
-                }),
-            }
-            // What follows `Start` is meant for the tasks.
-            self.begin_if_ready();
         }
     }
 

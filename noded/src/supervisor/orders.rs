@@ -1,0 +1,82 @@
+//! What the daemon and `srun` tell a supervisor to do.
+
+use std::time::Instant;
+
+use rota_common::job::Cause;
+use rota_common::text::printable;
+use rota_common::wire::stream::ToTasks;
+
+use super::Supervisor;
+use crate::control::{FromSupervisor, ToSupervisor};
+use crate::ledger::Order;
+
+impl Supervisor {
+    pub(super) fn hear_daemon(&mut self) {
+        self.daemon.fill();
+        self.take_messages();
+    }
+
+    pub(super) fn take_messages(&mut self) {
+        while let Some(message) = self.daemon.receive() {
+            match message {
+                ToSupervisor::Order(order) => self.obey(order),
+                ToSupervisor::Attach { from } => {
+                    self.srun_host = from;
+                    if let (Some(connection), Some(relay)) =
+                        (self.daemon.take_descriptor(), &mut self.relay)
+                    {
+                        relay.attach(connection);
+                    }
+                }
+                ToSupervisor::Next => drop(self.daemon.take_descriptor()),
+                ToSupervisor::Usage => {
+                    self.check_memory();
+                    self.daemon.send(&FromSupervisor::Usage(self.cell.usage()));
+                }
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Stop(cause) => self.stop(cause),
+            Order::Kill(cause) => self.kill_step(cause),
+            Order::Signal { signal, children } => self.signal_tasks(signal, children),
+            Order::Notify(message) => self.say_once(&printable(&message)),
+            Order::Limit(limit) => self.timers.set_step_limit(limit),
+            Order::Clock(clock) => {
+                self.timers.set(clock, Instant::now());
+                if !self.stopping.has_begun() {
+                    self.freeze(clock.suspended);
+                }
+            }
+        }
+    }
+
+    pub(super) fn hear_srun(&mut self) {
+        if let Some(relay) = &mut self.relay {
+            relay.fill();
+        }
+        while let Some(relay) = &mut self.relay {
+            match relay.receive() {
+                Ok(None) => break,
+                Ok(Some(ToTasks::Start(start))) => drop(self.start.get_or_insert(start)),
+                Ok(Some(ToTasks::Input(data))) => {
+                    if !relay.input.push(data) {
+                        self.stop(Cause::ClientGone);
+                    }
+                }
+                Ok(Some(ToTasks::EndOfInput)) => relay.input.end(),
+                Ok(Some(ToTasks::Resize(size))) => relay.resize(size),
+                Ok(Some(ToTasks::Signal(signal))) => self.signal_tasks(signal, true),
+                Ok(Some(ToTasks::Terminate { at_once })) => self.terminate(at_once),
+                Ok(Some(ToTasks::Mpi(message))) => self.tell_ranks(&message),
+                Err(error) => self.stop(Cause::LaunchFailed {
+                    error: format!("node {} cannot read what srun sent: {error}", self.node()),
+                }),
+            }
+            // What follows `Start` is meant for the tasks.
+            self.begin_if_ready();
+        }
+    }
+}
