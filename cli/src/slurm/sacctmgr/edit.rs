@@ -8,7 +8,8 @@ use rota_common::policy::{Account, Accounts, Qos, Terms, User};
 use rota_common::text::join;
 
 use super::Entity;
-use super::clauses::{Choice, Clauses, among};
+use super::choice::{Choice, among};
+use super::clauses::Clauses;
 use super::keys::{KEYS, Key, QOS_KEYS, QosKey};
 use super::values::{Setting, lower};
 use crate::slurm::keyword::{self, Keyword, abbreviates};

@@ -8,7 +8,7 @@ use rota_common::policy::Accounts;
 use rota_common::{Name, bounded};
 
 use super::Session;
-use super::clauses::Choice;
+use super::choice::Choice;
 use super::edit::Draft;
 use super::fields::{self, Row};
 use super::values::{Setting, lower};

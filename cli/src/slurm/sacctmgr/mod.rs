@@ -2,6 +2,7 @@
 //!
 //! A change reads all the accounts, edits them here, and sends them back whole.
 
+mod choice;
 pub mod clauses;
 pub mod edit;
 mod fields;

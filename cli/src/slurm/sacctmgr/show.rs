@@ -9,7 +9,8 @@ use rota_common::Name;
 use rota_common::policy::Accounts;
 use rota_common::text::join;
 
-use super::clauses::{Choice, Clauses, Switch, among};
+use super::choice::{Choice, among};
+use super::clauses::{Clauses, Switch};
 use super::fields::{self, Row, TresRow};
 use super::values::items;
 use super::{Entity, Session};
