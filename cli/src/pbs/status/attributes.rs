@@ -239,7 +239,11 @@ fn add_array(record: &mut Record, row: &Row<'_>, server: &Server) {
         return;
     }
     let count = |state| -> u32 {
-        row.members.iter().filter(|it| it.job.state == state).map(|known| known.count()).sum()
+        row.members
+            .iter()
+            .filter(|it| it.job.state == state)
+            .map(|known| known.job.stands_for())
+            .sum()
     };
     let (queued, exiting) = (count(JobState::Pending), count(JobState::Completing));
     let running = count(JobState::Running) + count(JobState::Suspended);

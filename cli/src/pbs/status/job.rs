@@ -86,11 +86,6 @@ impl Known {
             _ => State::Finished,
         }
     }
-
-    /// How many jobs it stands for.
-    pub fn count(&self) -> u32 {
-        self.job.stands_for()
-    }
 }
 
 impl State {

@@ -1,7 +1,6 @@
 //! `sstat`: what running steps have used so far, from their nodes.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -107,11 +106,8 @@ pub fn main(arguments: Vec<OsString>) -> Result<u8> {
         let steps = rows.iter().map(|row| json::step(row, &site));
         Document::begin(output(), &site)?.list("steps", steps)?.end()?;
     } else {
-        let (mut text, mut out) = (String::new(), output());
-        layout.write_header(&mut text);
-        rows.into_iter().for_each(|row| layout.write_row(&Entry::of_step(row), &site, &mut text));
-        out.write_all(text.as_bytes())?;
-        out.flush()?;
+        let entries: Vec<_> = rows.into_iter().map(Entry::of_step).collect();
+        layout.print(&entries, &site, output())?;
     }
     Ok(0)
 }

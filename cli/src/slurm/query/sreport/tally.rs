@@ -7,9 +7,9 @@ use rota_common::Name;
 use rota_common::job::Job;
 use rota_common::policy::Accounts;
 use rota_common::value::Timestamp;
-use rota_common::wire::request::{HistoryQuery, Query, Reply};
+use rota_common::wire::request::HistoryQuery;
 
-use crate::client::{Client, unexpected};
+use crate::client::Client;
 use crate::format::tres::Tres;
 
 /// Of each resource, the amount times the seconds for which it was held.
@@ -48,10 +48,7 @@ impl Tally {
         let query = HistoryQuery { since, until, all_attempts: true, ..HistoryQuery::default() };
         let (mut tally, mut after) = (Self { start, end, used: BTreeMap::new() }, None);
         loop {
-            let page = match client.query(Query::History { query: query.clone().into(), after })? {
-                Reply::Steps(page) => page,
-                other => return Err(unexpected(&other)),
-            };
+            let page = client.page_of_history(&query, after)?;
             let now = Timestamp::now();
             page.items.iter().for_each(|record| tally.add(&record.job, now));
             after = page.next;
