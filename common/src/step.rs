@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::id::{JobId, StepKey, Token};
-use crate::job::{Cause, Exit, JobState, Resources, Share};
+use crate::job::{Cause, Exit, JobState, Layout, Resources, Share};
 use crate::staging::StepFiles;
 use crate::value::{HostList, Span, TimeLimit, Timestamp};
 use crate::{Bytes, Name};
@@ -134,6 +134,18 @@ pub struct Usage {
     pub oom_kills: u32,
 }
 
+impl Step {
+    /// The ranks on each of its nodes.
+    pub fn ranks(&self) -> Vec<Vec<u32>> {
+        let layout = Layout::of(&self.shares);
+        self.distribution.ranks(&layout.nodes, &layout.tasks)
+    }
+
+    pub fn task_count(&self) -> u32 {
+        self.shares.iter().map(|share| share.tasks).sum()
+    }
+}
+
 impl Outcome {
     /// Takes in another node's part. The first cause other than a plain exit stands.
     pub fn merge(&mut self, other: &Self) {
@@ -148,6 +160,10 @@ impl Outcome {
 }
 
 impl Usage {
+    pub fn cpu(&self) -> Span {
+        self.user_cpu + self.system_cpu
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.user_cpu = self.user_cpu + other.user_cpu;
         self.system_cpu = self.system_cpu + other.system_cpu;

@@ -38,7 +38,7 @@ impl StepRow {
     }
 
     pub fn task_count(&self) -> u32 {
-        self.step.shares.iter().map(|share| share.tasks).sum()
+        self.step.task_count()
     }
 
     pub fn cpu_count(&self) -> u32 {

@@ -23,7 +23,7 @@ mod writer;
 use std::fmt::Display;
 use std::time::Duration;
 
-use rota_common::job::{Allocation, Layout};
+use rota_common::job::Allocation;
 use rota_common::step::Step;
 
 pub use self::allocate::Busy;
@@ -77,16 +77,6 @@ impl Session {
 }
 
 impl Placed {
-    /// The ranks on each of its nodes.
-    pub fn ranks(&self) -> Vec<Vec<u32>> {
-        let layout = Layout::of(&self.step.shares);
-        self.step.distribution.ranks(&layout.nodes, &layout.tasks)
-    }
-
-    pub fn task_count(&self) -> u32 {
-        self.step.shares.iter().map(|share| share.tasks).sum()
-    }
-
     /// Whether its files are added to when it does not say: like its job's, and so after a requeue.
     pub fn appends_by_default(&self) -> bool {
         self.job.spec.streams.append.unwrap_or(self.job.run.attempt > 0)

@@ -40,6 +40,11 @@ impl FilePattern {
             .any(|piece| matches!(piece, Piece::Field { letter, .. } if letters.contains(&letter)))
     }
 
+    /// Whether all of a step's tasks get the same name from it.
+    pub fn is_shared(&self) -> bool {
+        !self.uses(b"tnN")
+    }
+
     pub fn expand(&self, values: &PatternValues<'_>) -> Bytes {
         let mut name = Vec::with_capacity(self.0.len() + 16);
         for piece in self.pieces() {

@@ -91,18 +91,16 @@ pub fn log_files(job: &Job, step: Option<&Step>, stream: Stream) -> Vec<LogFile>
         folder: folder.clone(),
         name,
     };
-    if !pattern.uses(b"tnN") {
+    if pattern.is_shared() {
         return vec![file(0, &files.srun_host, &files.srun_dir, pattern.expand(&values))];
     }
-    let (nodes, tasks): (Vec<_>, Vec<_>) =
-        step.shares.iter().map(|share| (share.node.clone(), share.tasks)).unzip();
-    let on_nodes = step.distribution.ranks(&nodes, &tasks).into_iter().enumerate();
+    let on_nodes = step.ranks().into_iter().enumerate();
     let mut ranks: Vec<_> =
         on_nodes.flat_map(|(node, ranks)| ranks.into_iter().map(move |it| (it, node))).collect();
     ranks.sort_unstable();
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for (task, index) in ranks {
-        let (node, node_index) = (&nodes[index], index as u32);
+        let (node, node_index) = (&step.shares[index].node, index as u32);
         let name = pattern.expand(&PatternValues { node: Some(node), node_index, task, ..values });
         if seen.insert((index, name.clone())) {
             found.push(file(found.len(), node, &files.work_dir, name));

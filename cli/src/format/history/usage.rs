@@ -17,21 +17,23 @@ pub const FIELDS: &[F] = &[
     F::ruled("MaxRSSNode", 10, |e, _| of(e, |_, usage| (&usage.peak_node).into())),
     F::ruled("MaxRSSTask", 10, |e, _| of(e, first_rank_at_peak)),
     F::ruled("AveRSS", 10, |e, _| of(e, |step, usage| bytes(each(step, usage.total_memory)))),
-    F::ruled("AveCPU", 10, |e, _| of(e, |step, usage| Value::long(Span(each(step, cpu(usage).0))))),
-    F::ruled("MinCPU", 10, |e, _| of_only_task(e, |_, usage| Value::long(cpu(usage)))),
+    F::ruled("AveCPU", 10, |e, _| {
+        of(e, |step, usage| Value::long(Span(each(step, usage.cpu().0))))
+    }),
+    F::ruled("MinCPU", 10, |e, _| of_only_task(e, |_, usage| Value::long(usage.cpu()))),
     F::ruled("MinCPUNode", 10, |e, _| of_only_task(e, |step, _| step.nodes().into())),
     F::ruled("MinCPUTask", 10, |e, _| of_only_task(e, |_, _| 0.into())),
     F::ruled("TRESUsageInTot", 14, |e, site| {
-        of(e, |_, usage| tres(Some(cpu(usage)), usage.total_memory, site))
+        of(e, |_, usage| tres(Some(usage.cpu()), usage.total_memory, site))
     }),
     F::ruled("TRESUsageInAve", 14, |e, site| {
         of(e, |step, usage| {
-            tres(Some(Span(each(step, cpu(usage).0))), each(step, usage.total_memory), site)
+            tres(Some(Span(each(step, usage.cpu().0))), each(step, usage.total_memory), site)
         })
     }),
     F::ruled("TRESUsageInMax", 14, |e, site| {
         of(e, |step, usage| {
-            tres((step.task_count() == 1).then(|| cpu(usage)), usage.peak_memory, site)
+            tres((step.task_count() == 1).then(|| usage.cpu()), usage.peak_memory, site)
         })
     }),
     F::ruled("TRESUsageInMaxNode", 18, |e, _| {
@@ -85,10 +87,6 @@ fn of_only_task<'a>(entry: &'a Entry, read: fn(&'a StepRow, &'a Usage) -> Value<
     of(entry, |step, usage| if step.task_count() == 1 { read(step, usage) } else { BLANK })
 }
 
-fn cpu(usage: &Usage) -> Span {
-    usage.user_cpu + usage.system_cpu
-}
-
 /// The mean over its tasks.
 fn each(step: &StepRow, total: u64) -> u64 {
     total / u64::from(step.task_count().max(1))
@@ -104,11 +102,8 @@ fn tres(cpu: Option<Span>, memory: u64, site: &Site) -> Value<'static> {
 }
 
 fn first_rank_at_peak<'a>(row: &StepRow, usage: &Usage) -> Value<'a> {
-    let (nodes, shares) = (row.nodes(), &row.step.shares);
-    let tasks: Vec<u32> = shares.iter().map(|share| share.tasks).collect();
-    let ranks = row.step.distribution.ranks(&nodes, &tasks);
-    let at = nodes.iter().position(|node| *node == usage.peak_node);
-    Value::or(at.and_then(|at| ranks[at].first().copied()), "")
+    let at = row.step.shares.iter().position(|share| share.node == usage.peak_node);
+    Value::or(at.and_then(|at| row.step.ranks()[at].first().copied()), "")
 }
 
 #[cfg(test)]

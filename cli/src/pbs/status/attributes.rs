@@ -8,7 +8,7 @@ use rota_common::job::{
     pbs_id,
 };
 use rota_common::text::join;
-use rota_common::value::{Condition, ConditionKind, Indices, Memory, Span, Timestamp};
+use rota_common::value::{Condition, ConditionKind, Indices, Memory, Timestamp};
 use serde_json::Value;
 
 use super::record::Record;
@@ -170,8 +170,7 @@ fn depend(job: &Job, server: &Server) -> Option<String> {
 fn add_usage(record: &mut Record, row: &Row<'_>) {
     let Some(job) = row.started() else { return };
     if let Some(usage) = &row.known.usage {
-        let cpu: Span = usage.user_cpu + usage.system_cpu;
-        record.add("resources_used.cput", show_duration(cpu));
+        record.add("resources_used.cput", show_duration(usage.cpu()));
         record.add("resources_used.mem", format!("{}kb", usage.total_memory.div_ceil(1024)));
     }
     record.add("resources_used.ncpus", cpus(job));

@@ -63,7 +63,9 @@ impl Launch {
 
     pub fn run(mut self, options: &Options, session: &mut Session, placed: &Placed) -> Result<u8> {
         if let Some(programs) = &self.programs {
-            programs.check(placed.task_count()).with_context(|| options.operands[0].to_string())?;
+            programs
+                .check(placed.step.task_count())
+                .with_context(|| options.operands[0].to_string())?;
         }
         let mut conduct = conduct(options);
         streams::connect(&options.submission.spec.streams, placed, &mut self.start, &mut conduct)?;

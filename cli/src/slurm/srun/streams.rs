@@ -32,10 +32,10 @@ pub fn connect(
     };
     let append = streams.append.unwrap_or_else(|| placed.appends_by_default());
     let lead = |mode: Option<&FilePattern>, open: &dyn Fn(&Bytes) -> Result<File>| {
-        anyhow::Ok(match route(mode, placed.task_count()) {
+        anyhow::Ok(match route(mode, placed.step.task_count()) {
             // Several nodes cannot safely write to one file: on NFS they overwrite each other.
-            Route::File(shared) if !shared.uses(b"tnN") => {
-                (Route::Relay, Some(open(&shared.expand(&values))?))
+            Route::File(pattern) if pattern.is_shared() => {
+                (Route::Relay, Some(open(&pattern.expand(&values))?))
             }
             route => (route, None),
         })

@@ -130,9 +130,9 @@ impl Running {
         client: &Client,
         events: &Events,
     ) -> Result<Self> {
-        let (postbox, count) = (events.postbox(), placed.task_count());
+        let (postbox, count) = (events.postbox(), placed.step.task_count());
         let (mut links, mut first) = (Vec::new(), None);
-        for (share, ranks) in placed.step.shares.iter().zip(placed.ranks()) {
+        for (share, ranks) in placed.step.shares.iter().zip(placed.step.ranks()) {
             let start = start(&ranks);
             first.get_or_insert_with(|| {
                 (Output::new(&start, count, &mut conduct, postbox.clone()), start.pty.is_some())
