@@ -22,7 +22,7 @@ export function tally(summary, states, partition) {
 }
 
 const REASONS = {
-  None: "Not yet tried",
+  None: "Waits its turn",
   Priority: "Behind other jobs",
   Resources: "Waits for resources",
   Dependency: "Waits for another job",

@@ -37,7 +37,7 @@ import { logView } from "../parts/log.js";
 const MOST_STEPS = 50;
 
 export function jobPage({ root, me, subject, signal }) {
-  const log = logView(subject, signal);
+  const log = logView(signal);
   let job, why, source;
 
   function actions() {
@@ -82,7 +82,7 @@ export function jobPage({ root, me, subject, signal }) {
     if (!sources.length) return note("The output of this job goes to the terminal that started it.");
     if (!sources.some(([it]) => it === source)) [[source]] = sources;
     const [stream, step] = source.split(" ");
-    log.follow({ stream, step }, job.restarts);
+    log.follow(job, { stream, step });
     return card("Log", sources.length > 1 && select("Stream", sources, source, chooseSource), log.element);
   }
 

@@ -22,10 +22,10 @@ const VIEWS = new Map([
   ["all", { label: "All", hasEnded: true }],
 ]);
 const PERIODS = [
-  ["", "Ended just now"],
-  ["1", "Ended in the last hour"],
-  ["24", "Ended in the last day"],
-  ["168", "Ended in the last week"],
+  ["", "Last few minutes"],
+  ["1", "Last hour"],
+  ["24", "Last day"],
+  ["168", "Last week"],
 ];
 /** Filters that come from links on other pages. */
 const CHIPS = { user: "User", account: "Account", node: "Node", id: "Job" };

@@ -26,7 +26,11 @@ function comparison(row) {
       h("span", { style: { width: extent(row.effective_usage) } }),
       h("i", { style: { left: extent(row.normal_shares) } }),
     ),
-    h("span", h("b", percent(row.effective_usage)), h("span.muted", ` for a share of ${percent(row.normal_shares)}`)),
+    h(
+      "span",
+      h("b", percent(row.effective_usage)),
+      h("span.muted", ` of use, ${percent(row.normal_shares)} of shares`),
+    ),
   );
 }
 

@@ -9,6 +9,7 @@ import { backOff, pause, whileVisible } from "../lib/live.js";
 const [MOST_TEXT, MOST_BLOCKS] = [256 * 1024, 2000];
 /** Text is added so often, however fast it comes. */
 const PACE = 100;
+const CATCHING_UP = 6000;
 
 const ESCAPES = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))|[\0-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
 
@@ -18,15 +19,15 @@ function plain(text) {
   return text.replace(ESCAPES, "").split("\n").map(settled).join("\n");
 }
 
-/** `follow` takes the query for a log, and the number of the attempt. It starts afresh only if one differs. */
-export function logView(id, whole) {
+/** `follow` takes a job and the query for its log. It starts afresh only for another log or attempt. */
+export function logView(whole) {
   const lines = create(h("div"));
   const lastLine = create(h("div"));
   const text = create(h("div.log", { tabindex: 0, role: "region", "aria-label": "Text of the log" }, lines, lastLine));
   const note = create(h("p.log-note"));
   const element = create(h("div", text, note));
   let [source, following] = [null, new AbortController()];
-  let unshown, size, isCut, timer;
+  let job, unshown, size, isCut, timer;
 
   function clear() {
     [unshown, size, isCut] = ["", 0, false];
@@ -56,7 +57,7 @@ export function logView(id, whole) {
 
   function say(state, hasEnded) {
     text.dataset.empty = hasEnded ? "Nothing was written." : "Nothing has been written yet.";
-    render(note, state, isCut && [" Only the end is shown, and ", h("code", `rota logs ${id}`), " prints it all."]);
+    render(note, state, isCut && [" Only the end is shown, and ", h("code", `rota logs ${job.id}`), " prints it all."]);
   }
 
   function progress() {
@@ -71,7 +72,7 @@ export function logView(id, whole) {
       try {
         text.hidden = false;
         say("Following…");
-        for await (const piece of stream(path`/jobs/${id}/logs`, { query, signal })) {
+        for await (const piece of stream(path`/jobs/${job.id}/logs`, { query, signal })) {
           // Each connection starts with the tail again.
           if (!received) clear();
           received += piece.length;
@@ -81,7 +82,9 @@ export function logView(id, whole) {
         }
         flush();
         say("The log has ended.", true);
-        return true;
+        // If the script still runs once the page has caught up, the stream was only cut short.
+        if (job.state === "RUNNING" && !query.step) await pause(CATCHING_UP, signal);
+        if (job.state !== "RUNNING" || query.step) return true;
       } catch (error) {
         if (signal.aborted) break;
         flush();
@@ -94,8 +97,9 @@ export function logView(id, whole) {
     return false;
   }
 
-  function follow(query, attempt) {
-    const next = JSON.stringify([query, attempt]);
+  function follow(latest, query) {
+    job = latest;
+    const next = JSON.stringify([job.id, job.restarts, query]);
     if (next === source) return;
     source = next;
     following.abort();

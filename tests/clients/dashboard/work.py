@@ -136,6 +136,13 @@ def test_a_revoked_token_signs_out(visit: Visit) -> None:
     assert page.evaluate("localStorage.length") == 0
 
 
+def test_an_expired_token_signs_out(visit: Visit) -> None:
+    visit.provoked = ["401"]
+    visit.page.goto(f"{URL}/#token={run('rota', 'token', '--lifetime=3s')}")
+    # On a slow machine it expires before it is tried, which is worded in another way.
+    expect(visit.page.get_by_role("alert")).to_contain_text("expired")
+
+
 def test_the_queue_follows_a_job_from_pending_to_completed(visit: Visit) -> None:
     page = visit.sign_in("queue?state=all")
     expect(title(page)).to_have_text("Queue")
@@ -153,7 +160,7 @@ def test_the_queue_follows_a_job_from_pending_to_completed(visit: Visit) -> None
 
 
 def test_a_job_page_says_why_and_follows_the_log(visit: Visit) -> None:
-    script = f"echo first; echo trouble >&2; {once_there('logged')}; srun echo second; exit 3"
+    script = f"echo first; echo trouble >&2; {once_there('logged')}; srun echo second; srun -o step.out echo third; exit 3"
     job = submit("logged", script, "--error=logged.err", "--hold")
     page = visit.sign_in(f"jobs/{job}")
     expect(region(page, "Why")).to_contain_text("Held")
@@ -168,6 +175,8 @@ def test_a_job_page_says_why_and_follows_the_log(visit: Visit) -> None:
     expect(region(page, "Efficiency")).to_contain_text("CPU")
     page.get_by_label("Stream").select_option("stderr")
     expect(log).to_have_text("trouble")
+    page.get_by_label("Stream").select_option(label="Output of step 1")
+    expect(log).to_have_text("third")
 
 
 def test_a_long_log_keeps_only_its_end(visit: Visit) -> None:
@@ -192,6 +201,19 @@ def test_cancelling_asks_first(visit: Visit) -> None:
     button(page, "Cancel the job").click()
     expect(region(page, "Why")).to_contain_text("cancelled by user1")
     assert state_of(job) == "CANCELLED"
+
+
+def test_the_waiting_tasks_of_an_array_are_held_and_cancelled_together(visit: Visit) -> None:
+    job = submit("sweep", "sleep 600", "--array=1-9%1")
+    page = visit.sign_in("queue?state=pending")
+    expect(row(page, "sweep")).to_contain_text(f"{job}_[2-9%1]")
+    row(page, "sweep").get_by_role("link").click()
+    button(page, "Hold").click()
+    expect(region(page, "Why")).to_contain_text("Held")
+    button(page, "Cancel job").click()
+    button(page, "Cancel the job").click()
+    expect(title(page)).to_contain_text("Cancelled")
+    assert state_of(f"{job}_1") == "RUNNING"
 
 
 def test_another_users_job_can_only_be_seen(visit: Visit) -> None:
