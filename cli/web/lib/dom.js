@@ -4,6 +4,9 @@
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 
+/** All but dialogs, which lie beside it so that drawing it leaves them alone. */
+export const stage = document.getElementById("stage");
+
 /**
  * Describes an element: `h("a.button", { href }, "Open")`. Of the properties, `key` tells siblings
  * apart, `onclick` and the like are handlers, `style` is an object, and the rest are attributes.

@@ -95,6 +95,12 @@ export function hostList(names) {
   return groups.map(fold).join(",");
 }
 
+/** Only their number, if they are scattered. */
+export function briefHostList(names) {
+  const text = hostList(names);
+  return text.length > 60 ? count(names.length, "node") : text;
+}
+
 /** Such as `8 CPUs · 16 GiB · 2 GPUs`. */
 export function resources({ cpus, memory_mib, gres }) {
   const devices = Object.entries(gres).map(([name, n]) => (name === "gpu" ? count(n, "GPU") : `${n} ${name}`));

@@ -10,6 +10,9 @@ export const FAILED = ["FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "DEADL
 export const isActive = (job) => ACTIVE.includes(job.state);
 export const isHeld = (job) => job.state === "PENDING" && job.reason.startsWith("JobHeld");
 
+/** Its id without an array's throttle, as actions take it. */
+export const reference = (job) => job.id.replace(/%\d+/, "");
+
 /** Of a job or a step. It goes on between refreshes. */
 export function elapsed({ state, elapsed, start_time, suspended = 0 }) {
   return state === "RUNNING" ? Math.max(elapsed, Math.floor(now()) - start_time - suspended) : elapsed;

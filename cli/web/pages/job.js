@@ -1,19 +1,19 @@
 import { get, now, path } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import {
+  briefHostList,
   bytes,
   count,
   duration,
   fineDuration,
   fullTime,
-  hostList,
   memory,
   moment,
   percent,
   ratio,
   resources,
 } from "../lib/format.js";
-import { elapsed, isActive, isHeld, reasonOf } from "../lib/jobs.js";
+import { elapsed, isActive, isHeld, reasonOf, reference } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { toQueue } from "../lib/routes.js";
 import {
@@ -43,7 +43,7 @@ export function jobPage({ root, me, subject, signal }) {
   function actions() {
     if (!isActive(job) || !(job.uid === me.uid || me.operator || me.admin)) return [];
     // Fixed now, since the job may have moved on by the time that the question is answered.
-    const id = job.id.replace(/%\d+/, "");
+    const id = reference(job);
     const send = (deed, done) => act(path`/jobs/${id}/${deed}`, `Job ${id} is ${done}.`).then(refresh);
     const question = {
       title: `Cancel job ${id}?`,
@@ -165,17 +165,13 @@ function waiting({ blockers, passed_over, forecast, advice }) {
         "ul",
         blockers.map((it) => h("li", prose(it.text))),
       ),
-    forecast && h("p", `It is expected to start on ${hostList(forecast.nodes)} `, when(forecast), "."),
+    forecast && h("p", `It is expected to start on ${briefHostList(forecast.nodes)} `, when(forecast), "."),
     passed_over?.length > 0 && [
       h("h3", "Nodes passed over"),
       h(
         "ul",
         passed_over.map(({ partition, cause, nodes }) =>
-          h(
-            "li",
-            h("b", nodes.length > 200 ? count(nodes.length, "node") : hostList(nodes)),
-            ` in ${partition}: ${cause}`,
-          ),
+          h("li", h("b", briefHostList(nodes)), ` in ${partition}: ${cause}`),
         ),
       ),
     ],

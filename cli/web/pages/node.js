@@ -43,7 +43,7 @@ export function nodePage({ root, me, subject, signal }) {
         h(
           "section.card.standing",
           { class: toneOf(node.state), "aria-label": "Why" },
-          h("h2", node.reason ? "Out of service" : "Why it takes no more work"),
+          h("h2", node.reason ? "Out of service" : "What holds back new jobs"),
           h(
             "ul",
             why.blockers.map((it) => h("li", prose(it.text))),
@@ -91,7 +91,7 @@ function figures(node) {
       tone,
       value: percent(ratio(part, all)),
       fraction: ratio(part, all),
-      note: `${show(part)} of ${show(all)} allocated`,
+      note: `${show(part)} of ${show(all)}`,
     });
   return [
     used("CPUs", node.allocated_cpus, node.cpus, number, "busy"),

@@ -1,6 +1,6 @@
-import { get } from "../lib/api.js";
+import { get, now } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { compact, count, duration, memory, number, percent, ratio, sum } from "../lib/format.js";
+import { clock, compact, count, duration, memory, number, percent, ratio, sum } from "../lib/format.js";
 import { FAILED, RUNNING, tally } from "../lib/jobs.js";
 import { keepFresh } from "../lib/live.js";
 import { toNode, toQueue } from "../lib/routes.js";
@@ -18,6 +18,8 @@ const JOBS = [
   { name: "Pending", tone: "wait", of: (it) => it.pending },
 ];
 const OUT_OF_SERVICE = ["draining", "drained", "down", "unknown"];
+/** A busy controller counts less often. Beyond so many seconds, the page says when it did. */
+const OLD = 20;
 
 export function overviewPage({ root, signal }) {
   const [use, jobs, map] = [chart("Use over time"), chart("Jobs over time"), nodeMap(signal)];
@@ -31,6 +33,7 @@ export function overviewPage({ root, signal }) {
     render(
       root,
       title,
+      now() - summary.time > OLD && h("p.muted", `These figures were counted at ${clock(summary.time)}.`),
       h("div.figures", figures(summary)),
       h(
         "div.pair",

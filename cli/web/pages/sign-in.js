@@ -1,10 +1,10 @@
-import { create, h, render } from "../lib/dom.js";
+import { create, h, render, stage } from "../lib/dom.js";
 import { icon } from "../parts/icons.js";
 
 function show(title, ...content) {
   document.title = `${title} · Rota`;
   const logo = h("img", { src: "/web/icon.svg", alt: "" });
-  render(document.body, h("main.gate", h("div.card", logo, h("h1", title), content)));
+  render(stage, h("main.gate", h("div.card", logo, h("h1", title), content)));
 }
 
 const warning = (text) => h("p.warning", { role: "alert" }, icon("alert"), text);
@@ -26,7 +26,7 @@ export function showSignIn(notice, attempt) {
   function draw(problem) {
     show(
       "Sign in to Rota",
-      h("p", "Run ", h("code", "rota token"), " on the cluster, and paste what it prints."),
+      h("p", "Run ", h("code", "rota token"), " on the cluster to get a token."),
       problem && warning(problem),
       h("form", { onsubmit }, h("label.field", "Token", input), h("button.button.primary", "Sign in")),
       h("p.small", "The token stays in this browser until you sign out."),

@@ -1,6 +1,6 @@
 import { get, now } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { clamp, count, duration, extent, hostList, moment, number, resources, ticks } from "../lib/format.js";
+import { briefHostList, clamp, count, duration, extent, moment, number, resources, ticks } from "../lib/format.js";
 import { RUNNING, elapsed, reasonOf, tally } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { changeQuery, toJob } from "../lib/routes.js";
@@ -48,7 +48,7 @@ function windowOf(bars, hours) {
 function row({ job, start, end, nodes, isPlanned }, at) {
   const from = start && `${isPlanned ? "expected at" : "since"} ${moment(start)}`;
   const until = end === Infinity ? "with no time limit" : `for at most ${duration(job.time_limit)}`;
-  const where = nodes.length ? hostList(nodes) : "";
+  const where = briefHostList(nodes);
   const title = [
     `${job.id} ${job.name}`,
     job.user,
@@ -64,11 +64,11 @@ function row({ job, start, end, nodes, isPlanned }, at) {
   };
   const aside = (text) => h("span.aside", { style: { left: extent(at(now())) } }, text);
   const kinds = [isPlanned ? "planned" : "running", at(start) < 0 && "from-before", at(end) > 1 && "goes-on"];
-  // The nodes are named after the bar, or else at its end.
+  // The nodes are named after the bar if there is room, or else before it, or else in it.
   const place =
-    right < (narrow.matches ? 0.6 : 0.85)
+    right < 0.88
       ? { left: extent(right), right: "auto" }
-      : { left: "auto", right: extent(1 - right) };
+      : { left: "auto", right: extent(1 - (left > 0.6 ? left : right)) };
   const bar = () => [
     h("span.bar", { style, class: kinds.filter(Boolean).join(" ") }),
     h("span.where", { style: place }, where),
@@ -93,7 +93,7 @@ function plot(bars, hours) {
   const [past, ahead] = windowOf(bars, hours);
   const from = now() - past;
   const at = (time) => (time - from) / (past + ahead);
-  const marks = ticks(from, from + past + ahead, narrow.matches ? 3 : 10);
+  const marks = ticks(from, from + past + ahead, narrow.matches ? 4 : 10);
   const line = (kind, place) => h("i", { class: kind, style: { left: extent(place) } });
   const partitions = [...new Set(bars.map((it) => it.partition))].sort();
   const group = (name) => {

@@ -1,6 +1,6 @@
 // What surrounds every page, and the choice of page.
 
-import { create, h, render } from "../lib/dom.js";
+import { create, h, render, stage } from "../lib/dom.js";
 import { fullTime, sentence } from "../lib/format.js";
 import { connection } from "../lib/live.js";
 import { currentRoute, toPage, toQueue } from "../lib/routes.js";
@@ -41,7 +41,7 @@ export function showFrame(me, signal, signOut) {
   function draw() {
     const { name } = currentRoute();
     render(
-      document.body,
+      stage,
       h("button.skip.button", { onclick: () => main.focus() }, "Skip to the content"),
       header(me, PAGES.get(name)?.under ?? name, outage, signOut),
       h(

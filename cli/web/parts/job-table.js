@@ -1,7 +1,7 @@
 import { now } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, hostList, moment, ratio, resources, sentence } from "../lib/format.js";
-import { elapsed, isActive, reasonOf } from "../lib/jobs.js";
+import { briefHostList, duration, moment, ratio, resources, sentence } from "../lib/format.js";
+import { elapsed, isActive, reasonOf, reference } from "../lib/jobs.js";
 import { toJob } from "../lib/routes.js";
 import { badge, meter, table } from "./common.js";
 
@@ -20,7 +20,7 @@ function detail(job) {
   if (job.state === "PENDING") {
     return reasonOf(job) + (job.expected_start > now() ? `, until about ${moment(job.expected_start)}` : "");
   }
-  if (isActive(job)) return hostList(job.nodes);
+  if (isActive(job)) return briefHostList(job.nodes);
   if (job.state === "FAILED" && job.exit_code) return `Exit status ${job.exit_code}`;
   if (job.state === "COMPLETED" || job.state === "CANCELLED" || !job.end_cause) return `Ended ${moment(job.end_time)}`;
   return sentence(job.end_cause).slice(0, -1);
@@ -30,7 +30,7 @@ function detail(job) {
 const clipped = (text) => h("span", { title: text }, text);
 
 const COLUMNS = [
-  ["Job", "id", (job) => clipped(job.id)],
+  ["Job", "id", (job) => clipped(reference(job))],
   ["Name", "name", (job) => h("a.row-link", { href: toJob(job), title: job.name }, job.name.trim() || "(no name)")],
   ["State", "state", (job) => badge(job.state)],
   ["User", "user", (job) => job.user],

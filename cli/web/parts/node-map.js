@@ -11,7 +11,7 @@ const KINDS = [
   ["free", "Idle"],
   ["drain", "Drained"],
   ["down", "Down"],
-  ["off", "Powered off"],
+  ["off", "Off or unknown"],
 ];
 /** The height that the map tries to keep to. */
 const HEIGHT = 300;
@@ -22,7 +22,7 @@ function kindOf({ state, power }) {
   if (state === "draining" || state === "drained") return "drain";
   if (state === "down") return "down";
   if (power !== "on") return "off";
-  return { allocated: "full", mixed: "part", completing: "part", idle: "free" }[state] ?? "down";
+  return { allocated: "full", mixed: "part", completing: "part", idle: "free" }[state] ?? "off";
 }
 
 const status = ({ state, power }) => stateName(power === "on" || state === "down" ? state : power);
@@ -89,7 +89,7 @@ export function nodeMap(signal) {
   function choose(i) {
     current = i;
     marker.hidden = i < 0;
-    render(readout, i < 0 ? "Point at a node, or use the arrow keys." : describe(nodes[i]));
+    render(readout, i < 0 ? "Choose a node to see its jobs." : describe(nodes[i]));
     if (i < 0) return;
     const sizes = [...place(i), grid.across - grid.gap, grid.down - grid.gap];
     ["left", "top", "width", "height"].forEach((side, n) => (marker.style[side] = `${sizes[n]}px`));

@@ -198,6 +198,9 @@ def test_cancelling_asks_first(visit: Visit) -> None:
     button(page, "Keep it").click()
     assert state_of(job) == "RUNNING"
     button(page, "Cancel job").click()
+    # The question outlasts a refresh of the page behind it.
+    run("scontrol", "update", f"JobId={job}", "Comment=farewell")
+    expect(page.get_by_text("farewell")).to_be_visible()
     button(page, "Cancel the job").click()
     expect(region(page, "Why")).to_contain_text("cancelled by user1")
     assert state_of(job) == "CANCELLED"
@@ -206,7 +209,7 @@ def test_cancelling_asks_first(visit: Visit) -> None:
 def test_the_waiting_tasks_of_an_array_are_held_and_cancelled_together(visit: Visit) -> None:
     job = submit("sweep", "sleep 600", "--array=1-9%1")
     page = visit.sign_in("queue?state=pending")
-    expect(row(page, "sweep")).to_contain_text(f"{job}_[2-9%1]")
+    expect(row(page, "sweep")).to_contain_text(f"{job}_[2-9]")
     row(page, "sweep").get_by_role("link").click()
     button(page, "Hold").click()
     expect(region(page, "Why")).to_contain_text("Held")
