@@ -12,6 +12,7 @@ mod faults;
 mod fixtures;
 mod hooks;
 mod hosts;
+mod http;
 mod import;
 mod launch;
 mod leftovers;

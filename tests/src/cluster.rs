@@ -24,9 +24,15 @@ impl Cluster {
     /// For a config that names files of the site, or an unprivileged site.
     #[track_caller]
     pub fn start_in(site: Site, config: &str) -> Self {
+        Self::start_with(site, config, "")
+    }
+
+    /// With further options for `rota local`.
+    #[track_caller]
+    pub fn start_with(site: Site, config: &str, options: &str) -> Self {
         site.write("cluster.toml", config);
         let mut cluster = Self { site, local: None };
-        cluster.launch("--config cluster.toml");
+        cluster.launch(&format!("--config cluster.toml {options}"));
         cluster
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rota_common::cluster::NodeView;
@@ -20,6 +20,8 @@ use crate::format::node::NodeState;
 
 /// A count is reused for so many times as long as it took, which bounds its share of the controller.
 const REUSE: u32 = 20;
+/// One that was slow because the host was must not stand for minutes.
+const LONGEST_REUSE: Duration = Duration::from_secs(10);
 /// Anyone may read what is counted, so it is asked for with no rights.
 const NOBODY: u32 = 65_534;
 
@@ -84,6 +86,7 @@ pub struct Amount {
 #[derive(Serialize, ToSchema)]
 pub struct NodeMap {
     /// For each node: its name, state, allocated CPUs, CPUs and power state.
+    #[schema(value_type = Vec<Vec<Value>>)]
     nodes: Vec<(String, &'static str, u32, u32, String)>,
 }
 
@@ -99,7 +102,8 @@ impl Server {
         let count = move || {
             let began = Instant::now();
             let census = Arc::new(Census::take(&mut client)?);
-            *cached = Some((census.clone(), Instant::now() + began.elapsed() * REUSE));
+            *cached =
+                Some((census.clone(), Instant::now() + LONGEST_REUSE.min(began.elapsed() * REUSE)));
             Ok(census)
         };
         spawn_blocking(count).await?

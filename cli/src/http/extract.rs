@@ -22,6 +22,26 @@ pub struct Body<T>(pub T);
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
+/// From 0 to the largest of OpenAPI's `int64`, so that the document's range is the true one.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Whole(pub u64);
+
+impl TryFrom<i64> for Whole {
+    type Error = &'static str;
+
+    fn try_from(number: i64) -> Result<Self, Self::Error> {
+        number.try_into().map(Self).map_err(|_| "it cannot be negative")
+    }
+}
+
+impl Whole {
+    /// For a time, a step or an attempt, of which none is so large.
+    pub fn narrow(self) -> u32 {
+        self.0.try_into().unwrap_or(u32::MAX)
+    }
+}
+
 #[derive(IntoParams)]
 #[into_params(names("id"), parameter_in = Path)]
 pub struct JobInPath(

@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Answer;
-use crate::http::extract::{JobInPath, Query};
+use crate::http::extract::{JobInPath, Query, Whole};
 use crate::http::guard::User;
 use crate::http::problem::Failure;
 use crate::insight::logs::{self, Sink, Wanted};
@@ -27,13 +27,16 @@ pub struct Part {
     #[param(inline)]
     stream: Option<Output>,
     /// The files that this step's `srun --output` named. Default: the batch script's.
-    step: Option<u32>,
+    #[param(value_type = Option<u64>)]
+    step: Option<Whole>,
     /// Of a job that was requeued, counted from 0. Default: the last that started.
-    attempt: Option<u32>,
+    #[param(value_type = Option<u64>)]
+    attempt: Option<Whole>,
     /// Wait for the job to start, and go on until it has ended.
     follow: Option<bool>,
     /// Begin so many bytes before the end.
-    tail: Option<u64>,
+    #[param(value_type = Option<u64>)]
+    tail: Option<Whole>,
 }
 
 #[derive(Deserialize, PartialEq, ToSchema)]
@@ -53,10 +56,10 @@ pub async fn read_log(user: User, JobInPath(job): JobInPath, Query(part): Query<
     let wanted = Wanted {
         job,
         follow: part.follow.unwrap_or(false),
-        step: part.step.map(StepId::Numbered),
+        step: part.step.map(Whole::narrow).map(StepId::Numbered),
         stream: if part.stream == Some(Output::Stderr) { Stream::Error } else { Stream::Output },
-        attempt: part.attempt,
-        tail: part.tail,
+        attempt: part.attempt.map(Whole::narrow),
+        tail: part.tail.map(|bytes| bytes.0),
     };
     let (place, mut client) = (user.allowance.open_stream()?, user.client());
     let (pieces, mut waiting) = mpsc::channel(1);

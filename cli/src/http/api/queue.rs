@@ -14,7 +14,7 @@ use super::{Answer, reply};
 use crate::client::Client;
 use crate::format::Site;
 use crate::format::job::JobRow;
-use crate::http::extract::{Nothing, Query};
+use crate::http::extract::{Nothing, Query, Whole};
 use crate::http::guard::User;
 use crate::http::problem::{Failure, Problem};
 use crate::slurm::query::selection::{names, states};
@@ -45,11 +45,13 @@ pub struct Wanted {
     /// Part of a job's name, user or id, in any case.
     search: Option<String>,
     /// Read the history, and leave out only jobs that ended before this time.
-    since: Option<u32>,
+    #[param(value_type = Option<u64>)]
+    since: Option<Whole>,
     #[param(minimum = 1, maximum = 1000, default = 100)]
     limit: Option<usize>,
     /// The `next` of the page before.
-    after: Option<u64>,
+    #[param(value_type = Option<u64>)]
+    after: Option<Whole>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -76,9 +78,9 @@ pub async fn list_jobs(user: User, Query(wanted): Query<Wanted>) -> Answer {
     user.ask(move |client| {
         let filter = wanted.filter().map_err(Problem::invalid)?;
         let (site, mut rows, mut next) =
-            (Site::fetch(client)?, Vec::new(), wanted.after.map(JobId));
+            (Site::fetch(client)?, Vec::new(), wanted.after.map(|it| JobId(it.0)));
         for _ in 0..MOST_PAGES {
-            let page = page(client, &filter, wanted.since, next)?;
+            let page = page(client, &filter, wanted.since.map(Whole::narrow), next)?;
             rows.extend(page.items);
             next = page.next;
             if next.is_none() || rows.len() >= limit {

@@ -28,7 +28,7 @@ impl Used {
         let (mut cpu, mut throttled) = (Span(0), Span(0));
         for step in steps {
             let usage = &step.outcome.usage;
-            cpu = cpu + usage.user_cpu + usage.system_cpu;
+            cpu = cpu + usage.cpu();
             // The job's quota holds up all its steps at once.
             throttled = throttled.max(usage.throttled);
             for share in &step.shares {

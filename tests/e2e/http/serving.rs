@@ -1,0 +1,77 @@
+//! `[http]`
+
+use std::net::TcpListener;
+
+use rota_tests::{Cluster, SMALL, Site, has_program, lacks};
+
+use super::{Api, assert_refused};
+
+/// Where the controller says that it listens.
+fn url(cluster: &Cluster) -> String {
+    let log = cluster.log("ctld");
+    log.lines().find_map(|line| line.split_once("API are at ")).unwrap().1.into()
+}
+
+#[test]
+fn it_is_off_unless_configured_and_a_bad_table_stops_the_start() {
+    let cluster = Cluster::start(SMALL);
+    assert!(cluster.run("rota token").stderr.contains("no [http]"));
+    assert!(!cluster.log("ctld").contains("API"));
+    cluster.ok("echo -e '[http]\nlisten = \"127.0.0.1:1\"' >>cluster/rota.toml");
+    cluster.refused("scontrol reconfigure", &["[http] needs a restart"]);
+
+    let (site, taken) = (Site::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+    for (keys, why) in [
+        ("listen = '0.0.0.0:6820'".into(), "unencrypted"),
+        (format!("listen = '{}'", taken.local_addr().unwrap()), "cannot listen for HTTP"),
+        (
+            "listen = '127.0.0.1:0'\ncertificate = '/dev/null'\nprivate_key = '/dev/null'".into(),
+            "PEM certificate",
+        ),
+    ] {
+        site.write("bad.toml", &format!("[http]\n{keys}"));
+        site.refused("rota local --config bad.toml -- true", &[why]);
+    }
+}
+
+#[test]
+fn a_flood_is_told_to_wait() {
+    let cluster =
+        Cluster::start(&format!("{SMALL}[http]\nlisten = '127.0.0.1:0'\nrequests_per_second = 1"));
+    let api = Api { url: url(&cluster), token: cluster.ok("rota token") };
+    assert_eq!(api.text("me").0, 200);
+    let refusal =
+        (0..1000).map(|_| api.send("GET", "me", &[], "")).find(|it| it.status() != 200).unwrap();
+    assert_eq!(refusal.headers()["retry-after"], "1");
+    assert_refused(super::read(refusal), 429, "requests_per_second");
+    cluster.ok("squeue");
+}
+
+#[test]
+fn tls_is_spoken_and_a_renewed_certificate_is_taken_up() {
+    if lacks("curl and openssl", has_program("curl") && has_program("openssl")) {
+        return;
+    }
+    let site = Site::default();
+    site.ok("for name in old new; do openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+             -subj /CN=$name -addext subjectAltName=IP:127.0.0.1 -out $name.crt -keyout $name.key; done
+             cp -p old.crt crt; cp -p old.key key; touch -d yesterday crt key");
+    let [certificate, key] = ["crt", "key"].map(|name| site.path(name));
+    let config = format!(
+        "{SMALL}[http]\nlisten = '127.0.0.1:0'\ncertificate = {certificate:?}\nprivate_key = {key:?}"
+    );
+    let cluster = Cluster::start_in(site, &config);
+    let (url, token) = (url(&cluster), cluster.ok("rota token"));
+    let fetch = |url: &str, trusted: &str| {
+        let curl = format!("curl -sf --cacert {trusted}.crt -H 'Authorization: Bearer {token}'");
+        cluster.run(&format!("{curl} {url}/api/v1/me")).stdout.contains("small")
+    };
+    assert!(
+        fetch(&url, "old") && !fetch(&url, "new") && !fetch(&url.replace("https", "http"), "old")
+    );
+    cluster.ok("cp new.crt crt");
+    assert!(fetch(&url, "old"));
+    cluster.await_text("cluster/ctld.log", "keeps its old certificate");
+    cluster.ok("cp new.key key");
+    assert!(fetch(&url, "new"));
+}
