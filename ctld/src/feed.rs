@@ -25,8 +25,8 @@ pub struct Change {
 }
 
 pub enum Record {
-    Job(Job),
-    Node(NodeView),
+    Job(Box<Job>),
+    Node(Box<NodeView>),
 }
 
 #[derive(Clone)]
@@ -100,8 +100,14 @@ impl Feed {
         if self.changes.receiver_count() == 0 {
             return;
         }
-        let jobs = changes.superseded.iter().chain(&changes.jobs).cloned().map(Record::Job);
-        let nodes = changes.nodes.iter().filter_map(|it| core.node(&it.name)).map(Record::Node);
+        let jobs =
+            changes.superseded.iter().chain(&changes.jobs).cloned().map(Box::new).map(Record::Job);
+        let nodes = changes
+            .nodes
+            .iter()
+            .filter_map(|it| core.node(&it.name))
+            .map(Box::new)
+            .map(Record::Node);
         for record in jobs.chain(nodes) {
             let _ = self.changes.send(Arc::new(Change { record, encoded: OnceLock::new() }));
         }

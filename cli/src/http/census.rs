@@ -25,9 +25,13 @@ const LONGEST_REUSE: Duration = Duration::from_secs(10);
 /// Anyone may read what is counted, so it is asked for with no rights.
 const NOBODY: u32 = 65_534;
 
-/// With the time until which it is good.
 #[derive(Default)]
-pub struct Cache(Arc<Mutex<Option<(Arc<Census>, Instant)>>>);
+pub struct Cache(Arc<Mutex<Option<Kept>>>);
+
+struct Kept {
+    census: Arc<Census>,
+    until: Instant,
+}
 
 pub struct Census {
     pub summary: Summary,
@@ -93,7 +97,7 @@ pub struct NodeMap {
 impl Server {
     pub async fn census(&self) -> Result<Arc<Census>> {
         let mut cached = self.census.0.clone().lock_owned().await;
-        if let Some((census, _)) = cached.as_ref().filter(|(_, until)| Instant::now() < *until) {
+        if let Some(Kept { census, .. }) = cached.as_ref().filter(|it| Instant::now() < it.until) {
             return Ok(census.clone());
         }
         let owner = Arc::new(Owner { uid: NOBODY, gid: NOBODY, ..Owner::default() });
@@ -102,8 +106,8 @@ impl Server {
         let count = move || {
             let began = Instant::now();
             let census = Arc::new(Census::take(&mut client)?);
-            *cached =
-                Some((census.clone(), Instant::now() + LONGEST_REUSE.min(began.elapsed() * REUSE)));
+            let until = Instant::now() + LONGEST_REUSE.min(began.elapsed() * REUSE);
+            *cached = Some(Kept { census: census.clone(), until });
             Ok(census)
         };
         spawn_blocking(count).await?

@@ -1,4 +1,5 @@
 //! The HTTP API. `tests/clients` has it checked by schemathesis, promtool and a browser too.
+#![cfg(test)]
 
 mod access;
 mod cluster;

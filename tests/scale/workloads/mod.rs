@@ -5,14 +5,16 @@ mod history;
 mod nodes;
 mod polling;
 mod queue;
+mod watching;
 mod wide;
 
 pub type Workload = fn() -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Workload); 6] = [
+pub const ALL: [(&str, Workload); 7] = [
     ("queue", queue::run),
     ("nodes", nodes::run),
     ("polling", polling::run),
+    ("watching", watching::run),
     ("history", history::run),
     ("wide", wide::run),
     ("endurance", endurance::run),

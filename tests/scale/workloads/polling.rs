@@ -46,7 +46,7 @@ pub fn run() -> Result<()> {
 }
 
 /// From the start of `sbatch` to the launch's arrival.
-fn start_delay(controller: &Controller, nodes: &Nodes) -> Result<f64> {
+pub fn start_delay(controller: &Controller, nodes: &Nodes) -> Result<f64> {
     let trial = |_| {
         thread::sleep(Duration::from_millis(37));
         let began = Instant::now();

@@ -93,9 +93,9 @@ impl Listener {
         let (site, mut text) = (&self.site, String::new());
         // A record's keys are text, so it always can be written.
         let _ = match record {
-            Record::Job(job) => json::write(&json::job(&job.clone().into(), site), &mut text),
+            Record::Job(job) => json::write(&json::job(&(**job).clone().into(), site), &mut text),
             Record::Node(node) => {
-                json::write(&json::node(&NodeGroup::single(node.clone()), site), &mut text)
+                json::write(&json::node(&NodeGroup::single((**node).clone()), site), &mut text)
             }
         };
         text
