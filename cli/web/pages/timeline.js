@@ -146,12 +146,12 @@ export function timelinePage({ root, me, signal }) {
           ["planned", "Planned"],
         ].map(([kind, text]) => h("span", h("i.key", { class: kind }), text)),
       ),
-      plot(bars, query.hours),
       running.next !== null &&
         h(
           "p.readout",
           `These are the oldest ${count(running.jobs.length, "running job")}${all}. Choose a partition, or only yours, to see others.`,
         ),
+      plot(bars, query.hours),
     ];
   }
 
