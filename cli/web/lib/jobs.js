@@ -10,6 +10,8 @@ export const FAILED = ["FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "DEADL
 export const isActive = (job) => ACTIVE.includes(job.state);
 export const isHeld = (job) => job.state === "PENDING" && job.reason.startsWith("JobHeld");
 
+export const nameOf = (job) => job.name.trim() || "(no name)";
+
 /** Its id without an array's throttle, as actions take it. */
 export const reference = (job) => job.id.replace(/%\d+/, "");
 

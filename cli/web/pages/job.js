@@ -13,7 +13,7 @@ import {
   ratio,
   resources,
 } from "../lib/format.js";
-import { elapsed, isActive, isHeld, reasonOf, reference } from "../lib/jobs.js";
+import { elapsed, isActive, isHeld, nameOf, reasonOf, reference } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { toQueue } from "../lib/routes.js";
 import {
@@ -25,6 +25,7 @@ import {
   loading,
   meter,
   nodeLinks,
+  partitionLinks,
   prose,
   refusal,
   select,
@@ -43,28 +44,30 @@ export function jobPage({ root, me, subject, signal }) {
   function actions() {
     if (!isActive(job) || !(job.uid === me.uid || me.operator || me.admin)) return [];
     // Fixed now, since the job may have moved on by the time that the question is answered.
-    const id = reference(job);
-    const send = (deed, done) => act(path`/jobs/${id}/${deed}`, `Job ${id} is ${done}.`).then(refresh);
-    const question = {
-      title: `Cancel job ${id}?`,
-      text: [
-        h("b", job.name),
-        job.uid !== me.uid && `, which belongs to ${job.user},`,
-        job.state === "PENDING" ? " will leave the queue without running." : " will be stopped.",
-        " This cannot be undone.",
-      ],
-      yes: "Cancel the job",
-      no: "Keep it",
-      danger: true,
+    const [id, array] = [reference(job), job.array_job_id];
+    const send = (id, deed, done) => act(path`/jobs/${id}/${deed}`, `Job ${id} is ${done}.`).then(refresh);
+    const named = [h("b", nameOf(job)), job.uid !== me.uid && `, which belongs to ${job.user},`];
+    const cancel = (id, noun, title, text) => {
+      const question = { title, text: [text, " This cannot be undone."], no: "Keep it", danger: true };
+      const onclick = async () =>
+        (await ask({ ...question, yes: `Cancel the ${noun}` })) && send(id, "cancel", "cancelled");
+      return h("button.button.danger", { key: noun, onclick }, `Cancel ${noun}`);
     };
+    const fate = job.state === "PENDING" ? " will leave the queue without running." : " will be stopped.";
     const [label, deed, done] = isHeld(job) ? ["Release", "release", "released"] : ["Hold", "hold", "held"];
+    // The button turns into its opposite, so the second click of a double click would undo the first.
+    const onclick = ({ detail }) => detail < 2 && send(id, deed, done);
     return [
-      job.state === "PENDING" && h("button.button", { onclick: () => send(deed, done) }, label),
-      h(
-        "button.button.danger",
-        { onclick: async () => (await ask(question)) && send("cancel", "cancelled") },
-        "Cancel job",
-      ),
+      job.state === "PENDING" && h("button.button", { onclick }, label),
+      job.array_tasks
+        ? cancel(id, "waiting tasks", `Cancel ${id}?`, ["These tasks of ", named, fate, " Its other tasks go on."])
+        : cancel(id, array ? "task" : "job", `Cancel job ${id}?`, [named, fate]),
+      array &&
+        cancel(array, "array", `Cancel all of array ${array}?`, [
+          "Every task of ",
+          named,
+          " will be stopped, or never run.",
+        ]),
     ];
   }
 
@@ -76,23 +79,29 @@ export function jobPage({ root, me, subject, signal }) {
   function logCard() {
     const note = (text) => card("Log", null, h("p.muted", text));
     if (job.uid !== me.uid) return note(`Only ${job.user} can read it.`);
-    if (job.start_time === null)
-      return note(isActive(job) ? "It appears here when the job starts." : "The job never started.");
+    if (job.array_tasks) return note(["Each task has its own. ", tasksLink(job)]);
+    // While a requeued job waits, the attempt before is what there is to read.
+    const attempt = job.restarts - (job.start_time === null ? 1 : 0);
+    if (attempt < 0) return note(isActive(job) ? "It appears here when the job starts." : "The job never started.");
     const sources = sourcesOf(job);
     if (!sources.length) return note("The output of this job goes to the terminal that started it.");
     if (!sources.some(([it]) => it === source)) [[source]] = sources;
     const [stream, step] = source.split(" ");
-    log.follow(job, { stream, step });
-    return card("Log", sources.length > 1 && select("Stream", sources, source, chooseSource), log.element);
+    log.follow(job.id, { stream, step, attempt });
+    const aside = [
+      attempt < job.restarts && h("span.muted", "From before it was requeued"),
+      sources.length > 1 && select("Stream", sources, source, chooseSource),
+    ];
+    return card("Log", aside, log.element);
   }
 
   function draw() {
     if (!job) return;
-    const about = [h("a", { href: toQueue() }, "Queue"), ` / Job ${job.id}`];
+    const about = [h("a", { href: toQueue() }, "Queue"), ` / Job ${reference(job)}`];
     render(
       root,
       h("p.trail", about),
-      heading([h("span.name", job.name), badge(job.state)], null, ...actions()),
+      heading([h("span.name", nameOf(job)), badge(job.state)], null, ...actions()),
       h(
         "div.columns",
         h("div.stack", standing(job, why), logCard(), steps(job)),
@@ -117,6 +126,9 @@ export function jobPage({ root, me, subject, signal }) {
   });
   everySecond(signal, draw);
 }
+
+const tasksLink = ({ array_job_id: id }) =>
+  h("a", { href: toQueue({ id, state: "all", hours: 168 }) }, `All tasks of ${id}`);
 
 /** Options such as ["stderr 2", "Errors of step 2"]. A step has files only if `srun` named some. */
 function sourcesOf({ batch, stdout, stderr, steps }) {
@@ -236,17 +248,9 @@ function details(job) {
   return facts([
     ["User", link("user", job.user)],
     ["Account", link("account", job.account)],
-    ["Partition", link("partition", job.partitions.join(","))],
+    ["Partition", partitionLinks(job.partitions)],
     ["QOS", job.qos],
-    [
-      "Array",
-      job.array_job_id &&
-        h(
-          "a",
-          { href: toQueue({ id: job.array_job_id, state: "all", hours: 168 }) },
-          `All tasks of ${job.array_job_id}`,
-        ),
-    ],
+    ["Array", job.array_job_id && tasksLink(job)],
     [job.allocated ? "Allocated" : "Requested", resources(job.allocated ?? job.requested)],
     ["Tasks", `${job.tasks}, on ${count(nodes, "node")}${job.exclusive ? ", not shared" : ""}`],
     ["Nodes", job.nodes.length > 0 && nodeLinks(job.nodes)],

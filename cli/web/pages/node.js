@@ -1,10 +1,24 @@
 import { get, path } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
-import { count, fullTime, memory, number, percent, ratio, sum } from "../lib/format.js";
+import { count, fullTime, memory, number, sum } from "../lib/format.js";
 import { RUNNING } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { toQueue } from "../lib/routes.js";
-import { act, badge, card, empty, facts, figure, heading, loading, prose, refusal, toneOf } from "../parts/common.js";
+import {
+  act,
+  badge,
+  card,
+  empty,
+  facts,
+  figure,
+  heading,
+  loading,
+  partitionLinks,
+  prose,
+  refusal,
+  toneOf,
+  useFigure,
+} from "../parts/common.js";
 import { ask } from "../parts/dialog.js";
 import { jobTable } from "../parts/job-table.js";
 
@@ -84,19 +98,10 @@ function figures(node) {
       list.filter((it) => it.startsWith("gpu:")),
       (it) => parseInt(it.split(":").at(-1)) || 0,
     );
-  const used = (label, part, all, show, tone) =>
-    all > 0 &&
-    figure({
-      label,
-      tone,
-      value: percent(ratio(part, all)),
-      fraction: ratio(part, all),
-      note: `${show(part)} of ${show(all)}`,
-    });
   return [
-    used("CPUs", node.allocated_cpus, node.cpus, number, "busy"),
-    used("Memory", node.allocated_memory_mib, node.memory_mib, memory, "memory"),
-    used("GPUs", gpus(node.allocated_gres), gpus(node.gres), number, "gpu"),
+    useFigure("CPUs", { used: node.allocated_cpus, total: node.cpus }, number, "busy"),
+    useFigure("Memory", { used: node.allocated_memory_mib, total: node.memory_mib }, memory, "memory"),
+    useFigure("GPUs", { used: gpus(node.allocated_gres), total: gpus(node.gres) }, number, "gpu"),
     figure({
       label: "Load",
       value: node.load?.toFixed(2) ?? "–",
@@ -106,10 +111,9 @@ function figures(node) {
 }
 
 function details(node) {
-  const partition = (name, i) => [i > 0 && ", ", h("a", { href: toQueue({ partition: name }) }, name)];
   const layout = `${count(node.sockets, "socket")} × ${count(node.cores_per_socket, "core")} × ${count(node.threads_per_core, "thread")}`;
   return facts([
-    ["Partitions", node.partitions.length > 0 && node.partitions.map(partition)],
+    ["Partitions", node.partitions.length > 0 && partitionLinks(node.partitions)],
     ["Reason", node.reason],
     ["Set", node.reason_time && `${fullTime(node.reason_time)}${node.reason_user ? `, by ${node.reason_user}` : ""}`],
     ["Power", node.power !== "on" && node.power],

@@ -5,7 +5,7 @@ import { FAILED, RUNNING, tally } from "../lib/jobs.js";
 import { keepFresh } from "../lib/live.js";
 import { toNode, toQueue } from "../lib/routes.js";
 import { chart, roundUp } from "../parts/chart.js";
-import { badge, card, empty, figure, loading, meter, refusal, table } from "../parts/common.js";
+import { badge, card, empty, figure, loading, meter, refusal, table, useFigure } from "../parts/common.js";
 import { nodeMap } from "../parts/node-map.js";
 
 const USE = [
@@ -78,21 +78,13 @@ function figures(summary) {
   const failed = tally(summary, FAILED);
   const jobs = (label, states, state, note) =>
     figure({ label, value: number(tally(summary, states)), note, href: toQueue({ state }) });
-  const used = (label, { used, total }, show, tone) =>
-    figure({
-      label,
-      tone,
-      value: percent(ratio(used, total)),
-      fraction: ratio(used, total),
-      note: `${show(used)} of ${show(total)}`,
-    });
   const crowded = summary.partitions.filter(({ name }) => tally(summary, ["PENDING"], name)).length;
   return [
     jobs("Running", RUNNING, "running", failed ? `${number(failed)} failed lately` : "None failed lately"),
     jobs("Pending", ["PENDING"], "pending", crowded ? `In ${count(crowded, "partition")}` : "Nothing waits"),
-    used("CPUs", cpus, number, "busy"),
-    used("Memory", memory_mib, memory, "memory"),
-    gpus.total > 0 && used("GPUs", gpus, number, "gpu"),
+    useFigure("CPUs", cpus, number, "busy"),
+    useFigure("Memory", memory_mib, memory, "memory"),
+    useFigure("GPUs", gpus, number, "gpu"),
     figure({
       label: "Nodes in service",
       value: number(nodes - out),

@@ -4,7 +4,7 @@ import { compact, count } from "../lib/format.js";
 import { ACTIVE, FAILED, RUNNING, tally } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { changeQuery, toQueue } from "../lib/routes.js";
-import { empty, heading, loading, partitionSelect, refusal, segments, select, toggle } from "../parts/common.js";
+import { chip, empty, heading, loading, partitionSelect, refusal, segments, select, toggle } from "../parts/common.js";
 import { icon } from "../parts/icons.js";
 import { jobTable } from "../parts/job-table.js";
 
@@ -75,14 +75,9 @@ export function queuePage({ root, me, signal }) {
       label,
       isCounted && h("span.count", compact(tally(summary, states, query.partition))),
     ]);
-    const chip = ([key, label]) =>
-      query[key] &&
-      !(key === "user" && isMine) &&
-      h(
-        "button.button.chip",
-        { key, title: "Remove this filter", onclick: () => filter({ [key]: null }) },
-        `${label}: ${query[key]}`,
-      );
+    const chips = Object.entries(CHIPS)
+      .filter(([key]) => query[key] && !(key === "user" && isMine))
+      .map(([key, label]) => chip(label, query[key], () => filter({ [key]: null })));
     return h(
       "div.controls",
       segments("State", views, query.state, (state) =>
@@ -92,7 +87,7 @@ export function queuePage({ root, me, signal }) {
       partitionSelect(summary, query.partition, (partition) => filter({ partition })),
       VIEWS.get(query.state).hasEnded && select("Period", PERIODS, query.hours, (hours) => filter({ hours })),
       toggle("Only mine", isMine, () => filter({ user: isMine ? null : me.user })),
-      Object.entries(CHIPS).map(chip),
+      chips,
     );
   }
 

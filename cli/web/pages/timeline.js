@@ -1,11 +1,11 @@
 import { get, now } from "../lib/api.js";
 import { h, render } from "../lib/dom.js";
 import { briefHostList, clamp, count, duration, extent, moment, number, resources, ticks } from "../lib/format.js";
-import { RUNNING, elapsed, reasonOf, tally } from "../lib/jobs.js";
+import { RUNNING, elapsed, nameOf, reasonOf, tally } from "../lib/jobs.js";
 import { everySecond, keepFresh } from "../lib/live.js";
 import { changeQuery, toJob } from "../lib/routes.js";
 import { axis } from "../parts/chart.js";
-import { empty, heading, loading, partitionSelect, refusal, segments, toggle } from "../parts/common.js";
+import { chip, empty, heading, loading, partitionSelect, refusal, segments, toggle } from "../parts/common.js";
 
 /** Of running jobs, and of planned ones. */
 const MOST_ROWS = 100;
@@ -81,7 +81,7 @@ function row({ job, start, end, nodes, isPlanned }, at) {
       title: title.filter(Boolean).join("\n"),
       "aria-label": title.filter(Boolean).join(", "),
     },
-    h("span.who", h("span.id", job.id), h("span.name", job.name), h("span.user", job.user)),
+    h("span.who", h("span.id", job.id), h("span.name", nameOf(job)), h("span.user", job.user)),
     h(
       "span.track",
       !start ? aside(`No start is foreseen. ${reasonOf(job)}`) : left >= 1 ? aside(`Starts ${moment(start)} →`) : bar(),
@@ -165,6 +165,7 @@ export function timelinePage({ root, me, signal }) {
         segments("Span", SPANS, query.hours, (hours) => changeQuery({ hours })),
         partitionSelect(loaded?.[0], query.partition, (partition) => changeQuery({ partition })),
         toggle("Only mine", isMine, () => changeQuery({ user: isMine ? null : me.user })),
+        query.user && !isMine && chip("User", query.user, () => changeQuery({ user: null })),
       ),
       h("section.card", { "aria-label": "Jobs" }, error ? refusal(error) : loaded ? content() : loading()),
     );

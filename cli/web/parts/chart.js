@@ -36,7 +36,7 @@ export function chart(label) {
     const last = data.samples.length - 1;
     const stride = Math.ceil(last / 60);
     const move = { ArrowLeft: -stride, ArrowRight: stride, Home: -last, End: last }[event.key];
-    if (move === undefined) return;
+    if (move === undefined || event.altKey) return;
     event.preventDefault();
     pick(data.samples[clamp((picked === null ? last : nearest(picked)) + move, 0, last)].time);
   }

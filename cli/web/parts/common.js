@@ -2,9 +2,9 @@
 
 import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { extent, hostList, sentence } from "../lib/format.js";
+import { extent, hostList, percent, ratio, sentence } from "../lib/format.js";
 import { FAILED } from "../lib/jobs.js";
-import { toNode } from "../lib/routes.js";
+import { toNode, toQueue } from "../lib/routes.js";
 import { icon } from "./icons.js";
 import { toast } from "./toast.js";
 
@@ -57,6 +57,14 @@ export const figure = ({ label, value, note, fraction, tone, href }) =>
     fraction != null && meter(fraction, tone),
     h("span.note", note),
   );
+
+/** How much of a resource is in use, if there is any of it. `show` words an amount. */
+export function useFigure(label, { used, total }, show, tone) {
+  const fraction = ratio(used, total);
+  return (
+    total > 0 && figure({ label, tone, fraction, value: percent(fraction), note: `${show(used)} of ${show(total)}` })
+  );
+}
 
 /** Pairs of a name and a value. Those without a value are left out. */
 export const facts = (pairs) =>
@@ -118,8 +126,13 @@ export const partitionSelect = (summary, value, choose) =>
     choose,
   );
 
-export const nodeLinks = (names) =>
-  names.length > 16 ? hostList(names) : names.map((name, i) => [i > 0 && ", ", h("a", { href: toNode(name) }, name)]);
+/** A filter that no other control shows. */
+export const chip = (label, value, onclick) =>
+  h("button.button.chip", { key: label, title: "Remove this filter", onclick }, `${label}: ${value}`);
+
+const links = (names, to) => names.map((name, i) => [i > 0 && ", ", h("a", { href: to(name) }, name)]);
+export const nodeLinks = (names) => (names.length > 16 ? hostList(names) : links(names, toNode));
+export const partitionLinks = (names) => links(names, (partition) => toQueue({ partition }));
 
 /** Sends an action, and says how it went. */
 export async function act(where, done, body) {

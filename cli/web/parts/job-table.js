@@ -1,7 +1,7 @@
 import { now } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { briefHostList, duration, moment, ratio, resources, sentence } from "../lib/format.js";
-import { elapsed, isActive, reasonOf, reference } from "../lib/jobs.js";
+import { elapsed, isActive, nameOf, reasonOf, reference } from "../lib/jobs.js";
 import { toJob } from "../lib/routes.js";
 import { badge, meter, table } from "./common.js";
 
@@ -26,18 +26,23 @@ function detail(job) {
   return sentence(job.end_cause).slice(0, -1);
 }
 
-/** The whole of what may be cut short shows on hovering. */
-const clipped = (text) => h("span", { title: text }, text);
+const size = (job) => resources(job.allocated ?? job.requested);
+
+/** It covers its row, so hovering anywhere shows the whole of what may be cut short. */
+function link(job) {
+  const title = [`${reference(job)} ${job.name}`, size(job), detail(job)].join("\n");
+  return h("a.row-link", { href: toJob(job), title }, nameOf(job));
+}
 
 const COLUMNS = [
-  ["Job", "id", (job) => clipped(reference(job))],
-  ["Name", "name", (job) => h("a.row-link", { href: toJob(job), title: job.name }, job.name.trim() || "(no name)")],
+  ["Job", "id", reference],
+  ["Name", "name", link],
   ["State", "state", (job) => badge(job.state)],
   ["User", "user", (job) => job.user],
   ["Partition", "partition", (job) => job.partitions.join(", ")],
-  ["Resources", "resources", (job) => clipped(resources(job.allocated ?? job.requested))],
+  ["Resources", "resources", size],
   ["Time", "time", time],
-  ["Where or why", "detail", (job) => clipped(detail(job))],
+  ["Where or why", "detail", detail],
 ];
 
 export const jobTable = (jobs) => table("jobs", COLUMNS, jobs, (job) => job.job_id);

@@ -4,12 +4,14 @@ import { path, stream } from "../lib/api.js";
 import { create, h, render } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { backOff, pause, whileVisible } from "../lib/live.js";
+import { prose } from "./common.js";
 
-/** The most that is kept, in characters and in elements. */
+/** The most that is asked for in bytes and kept in characters, and the most elements. */
 const [MOST_TEXT, MOST_BLOCKS] = [256 * 1024, 2000];
 /** Text is added so often, however fast it comes. */
 const PACE = 100;
-const CATCHING_UP = 6000;
+/** Old text goes a block at a time, so none may be large. */
+const BLOCK = /([^\n]*\n){1,100}/g;
 
 const ESCAPES = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))|[\0-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
 
@@ -19,7 +21,11 @@ function plain(text) {
   return text.replace(ESCAPES, "").split("\n").map(settled).join("\n");
 }
 
-/** `follow` takes a job and the query for its log. It starts afresh only for another log or attempt. */
+/** The command that prints all of a log. */
+const command = (id, { stream, step }) =>
+  `rota logs ${id}${step ? ` --step ${step}` : ""}${stream === "stderr" ? " --stderr" : ""}`;
+
+/** `follow` takes a job's id and the query for its log, and starts afresh only if they differ from the last. */
 export function logView(whole) {
   const lines = create(h("div"));
   const lastLine = create(h("div"));
@@ -27,24 +33,23 @@ export function logView(whole) {
   const note = create(h("p.log-note"));
   const element = create(h("div", text, note));
   let [source, following] = [null, new AbortController()];
-  let job, unshown, size, isCut, timer;
+  let unshown, received, size, isCut, isOld, timer, all;
 
-  function clear() {
-    [unshown, size, isCut] = ["", 0, false];
-    lines.replaceChildren();
-    lastLine.replaceChildren();
+  /** What is shown stays until the next flush, so that the reader keeps their place. */
+  function startOver() {
+    [unshown, received, size, isCut, isOld] = ["", 0, 0, false, true];
   }
 
   function flush() {
     clearTimeout(timer);
     timer = null;
-    const wasAtEnd = text.scrollHeight - text.scrollTop - text.clientHeight < 24;
+    const place = text.scrollTop;
+    const wasAtEnd = text.scrollHeight - place - text.clientHeight < 24;
+    if (isOld) lines.replaceChildren();
     const end = unshown.lastIndexOf("\n") + 1;
-    if (end) {
-      const block = plain(unshown.slice(0, end));
-      lines.append(create(h("div", block)));
-      size += block.length;
-    }
+    const settled = plain(unshown.slice(0, end));
+    lines.append(...(settled.match(BLOCK) ?? []).map((block) => create(h("div", block))));
+    size += settled.length;
     unshown = unshown.slice(end);
     lastLine.textContent = plain(unshown);
     while (lines.childElementCount > 1 && (size > MOST_TEXT || lines.childElementCount > MOST_BLOCKS)) {
@@ -52,12 +57,14 @@ export function logView(whole) {
       lines.firstChild.remove();
       isCut = true;
     }
-    if (wasAtEnd) text.scrollTop = text.scrollHeight;
+    if (wasAtEnd || isOld) text.scrollTop = wasAtEnd ? text.scrollHeight : place;
+    isOld = false;
   }
 
   function say(state, hasEnded) {
-    text.dataset.empty = hasEnded ? "Nothing was written." : "Nothing has been written yet.";
-    render(note, state, isCut && [" Only the end is shown, and ", h("code", `rota logs ${job.id}`), " prints it all."]);
+    const nothing = hasEnded ? "Nothing was written." : "Nothing has been written yet.";
+    text.dataset.empty = received ? "What was written is not text." : nothing;
+    render(note, prose(state), isCut && [" Only the end is shown, and ", h("code", all), " prints it all."]);
   }
 
   function progress() {
@@ -65,26 +72,25 @@ export function logView(whole) {
     say("Following…");
   }
 
-  /** Resolves to whether there is no more to come. */
-  async function read(query, signal) {
+  /** Resolves to whether there is no more to come. A stream that is cut short does not end cleanly. */
+  async function read(id, query, signal) {
     for (let failures = 0; !signal.aborted;) {
-      let received = 0;
+      let isFirst = true;
       try {
         text.hidden = false;
         say("Following…");
-        for await (const piece of stream(path`/jobs/${job.id}/logs`, { query, signal })) {
+        for await (const piece of stream(path`/jobs/${id}/logs`, { query, signal })) {
           // Each connection starts with the tail again.
-          if (!received) clear();
-          received += piece.length;
+          if (isFirst) startOver();
+          isFirst = false;
+          received += new TextEncoder().encode(piece).length;
           isCut ||= received >= MOST_TEXT;
           unshown = (unshown + piece).slice(-MOST_TEXT);
           timer ??= setTimeout(progress, PACE);
         }
         flush();
         say("The log has ended.", true);
-        // If the script still runs once the page has caught up, the stream was only cut short.
-        if (job.state === "RUNNING" && !query.step) await pause(CATCHING_UP, signal);
-        if (job.state !== "RUNNING" || query.step) return true;
+        return true;
       } catch (error) {
         if (signal.aborted) break;
         flush();
@@ -97,16 +103,16 @@ export function logView(whole) {
     return false;
   }
 
-  function follow(latest, query) {
-    job = latest;
-    const next = JSON.stringify([job.id, job.restarts, query]);
+  function follow(id, query) {
+    const next = JSON.stringify([id, query]);
     if (next === source) return;
-    source = next;
+    [source, all] = [next, command(id, query)];
     following.abort();
     const own = (following = new AbortController());
-    clear();
+    startOver();
+    flush();
     whileVisible(own.signal, async (signal) => {
-      if (await read({ ...query, follow: true, tail: MOST_TEXT }, signal)) own.abort();
+      if (await read(id, { ...query, follow: true, tail: MOST_TEXT }, signal)) own.abort();
     });
   }
 

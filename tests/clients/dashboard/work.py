@@ -58,6 +58,8 @@ class Visit:
             self.faults.append(f"a request to {request.url}")
 
     def sign_in(self, route: str = "", token: str = "") -> Page:
+        # From a blank page, or an earlier sign-in would pass for this one.
+        self.page.goto("about:blank")
         self.page.goto(f"{URL}/#token={token or run('rota', 'token')}")
         expect(button(self.page, "Sign out")).to_be_visible()
         return self.go(route)
@@ -90,6 +92,15 @@ def tab_to(page: Page, target: Locator) -> None:
         if target.evaluate("it => it === document.activeElement"):
             return
     raise AssertionError(f"Tab never reaches {target}")
+
+
+def set_hidden(page: Page, hidden: bool) -> None:
+    """A headless browser never hides a tab."""
+    pretend = """hidden => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    page.evaluate(pretend, hidden)
 
 
 def test_signing_in_and_out(visit: Visit) -> None:
@@ -160,7 +171,9 @@ def test_the_queue_follows_a_job_from_pending_to_completed(visit: Visit) -> None
 
 
 def test_a_job_page_says_why_and_follows_the_log(visit: Visit) -> None:
-    script = f"echo first; echo trouble >&2; {once_there('logged')}; srun echo second; srun -o step.out echo third; exit 3"
+    script = (
+        f"echo first; echo trouble >&2; {once_there('logged')}; srun echo second; srun -o step.out echo third; exit 3"
+    )
     job = submit("logged", script, "--error=logged.err", "--hold")
     page = visit.sign_in(f"jobs/{job}")
     expect(region(page, "Why")).to_contain_text("Held")
@@ -189,11 +202,64 @@ def test_a_long_log_keeps_only_its_end(visit: Visit) -> None:
     assert text.endswith("\n500000\ndone\n") and len(text) < 300_000, (len(text), text[-40:])
 
 
+def test_a_full_log_loses_little_to_a_new_line(visit: Visit) -> None:
+    # Fewer characters than are kept, but more bytes than are sent.
+    for name, line in ("wide", "€" * 30), ("full", "x" * 63):
+        job = submit(name, f"yes {line} | head -n 5000; touch {name}.written; {once_there(name)}; echo more; sleep 600")
+        run("timeout", "60", "sh", "-c", once_there(f"{name}.written"))
+        page = visit.sign_in(f"jobs/{job}")
+        expect(region(page, "Log")).to_contain_text(f"Only the end is shown, and rota logs {job} prints")
+        Path(name).touch()
+        log = region(page, "Text of the log")
+        expect(log).to_contain_text("more")
+        assert log.text_content().count(line) > 2500, name
+
+
+def test_a_log_keeps_the_readers_place_while_the_tab_is_hidden(visit: Visit) -> None:
+    job = submit("read", f"seq 500; {once_there('read')}; echo more; sleep 600")
+    page = visit.sign_in(f"jobs/{job}")
+    log = region(page, "Text of the log")
+    expect(log).to_contain_text("500")
+    log.evaluate("it => it.scrollTop = 1000")
+    set_hidden(page, True)
+    Path("read").touch()
+    set_hidden(page, False)
+    expect(log).to_contain_text("more")
+    assert log.evaluate("it => it.scrollTop") == 1000
+
+
+def test_a_requeued_job_shows_its_last_log_while_it_waits(visit: Visit) -> None:
+    job = submit("again", "echo run ${SLURM_RESTART_COUNT:-0}; sleep 600")
+    page = visit.sign_in(f"jobs/{job}")
+    log = region(page, "Text of the log")
+    expect(log).to_have_text("run 0")
+    run("scontrol", "requeuehold", job)
+    expect(region(page, "Log")).to_contain_text("From before it was requeued")
+    expect(region(page, "Log")).to_contain_text("The log has ended")
+    expect(log).to_contain_text("run 0")
+    run("scontrol", "release", job)
+    expect(log).to_contain_text("run 1")
+
+
+def test_a_double_click_holds_a_job_and_does_not_release_it(visit: Visit) -> None:
+    job = submit("clicked", "true", "--begin=now+1hour")
+    page = visit.sign_in(f"jobs/{job}")
+    deeds: list[str] = []
+    page.on("request", lambda it: deeds.append(it.url.split("/")[-1]) if it.method == "POST" else None)
+    button(page, "Hold").click()
+    button(page, "Release").dispatch_event("click", {"detail": 2})
+    button(page, "Cancel job").click()
+    button(page, "Cancel the job").click()
+    expect(title(page)).to_contain_text("Cancelled")
+    assert deeds == ["hold", "cancel"], deeds
+
+
 def test_cancelling_asks_first(visit: Visit) -> None:
     job = submit("doomed", "sleep 600")
     page = visit.sign_in("queue")
     expect(row(page, "doomed")).to_contain_text("Running")
-    row(page, "doomed").get_by_role("link").click()
+    # Anywhere in its row, which the link covers.
+    row(page, "doomed").get_by_text(re.compile(r"^n\d$")).click(force=True)
     button(page, "Cancel job").click()
     button(page, "Keep it").click()
     assert state_of(job) == "RUNNING"
@@ -213,10 +279,21 @@ def test_the_waiting_tasks_of_an_array_are_held_and_cancelled_together(visit: Vi
     row(page, "sweep").get_by_role("link").click()
     button(page, "Hold").click()
     expect(region(page, "Why")).to_contain_text("Held")
-    button(page, "Cancel job").click()
-    button(page, "Cancel the job").click()
+    button(page, "Cancel waiting tasks").click()
+    button(page, "Cancel the waiting tasks").click()
     expect(title(page)).to_contain_text("Cancelled")
     assert state_of(f"{job}_1") == "RUNNING"
+
+
+def test_an_array_is_cancelled_by_the_task_or_whole(visit: Visit) -> None:
+    job = submit("tasks", "sleep 600", "--array=1-3")
+    for task, noun, third in (1, "task", "Running"), (2, "array", "Cancelled"):
+        page = visit.sign_in(f"jobs/{job}_{task}")
+        button(page, f"Cancel {noun}").click()
+        button(page, f"Cancel the {noun}").click()
+        expect(title(page)).to_contain_text("Cancelled")
+        visit.go(f"queue?state=all&id={job}_3")
+        expect(row(page, "tasks")).to_contain_text(third)
 
 
 def test_another_users_job_can_only_be_seen(visit: Visit) -> None:
@@ -224,6 +301,8 @@ def test_another_users_job_can_only_be_seen(visit: Visit) -> None:
     page = visit.sign_in(f"jobs/{job}", os.environ["OTHER_TOKEN"])
     expect(region(page, "Log")).to_contain_text("Only user1 can read it")
     expect(button(page, "Cancel job")).to_be_hidden()
+    expect(title(visit.go("nodes/n3"))).to_contain_text("n3")
+    expect(button(page, "Drain")).to_be_hidden()
 
 
 def test_names_and_logs_stay_text(visit: Visit) -> None:
@@ -235,6 +314,22 @@ def test_names_and_logs_stay_text(visit: Visit) -> None:
         expect(title(visit.go(route))).to_contain_text(name)
         expect(page.get_by_text(MARKUP, exact=True)).to_be_visible()
         expect(page.locator("body script, main img")).to_have_count(0)
+
+
+def test_a_name_cannot_turn_a_question_around(visit: Visit) -> None:
+    job = submit("a\N{RIGHT-TO-LEFT OVERRIDE}b", "true", "--hold")
+    page = visit.sign_in(f"jobs/{job}")
+    button(page, "Cancel job").click()
+    reads_rightwards = """name => {
+        const [first, second] = [1, 2].map(at => {
+            const letter = new Range();
+            letter.setStart(name.nextSibling, at);
+            letter.setEnd(name.nextSibling, at + 1);
+            return letter.getBoundingClientRect().x;
+        });
+        return first < second;
+    }"""
+    assert page.get_by_role("dialog").locator("b").evaluate(reads_rightwards)
 
 
 def test_search_filters_and_pages_live_in_the_address(visit: Visit) -> None:
@@ -269,6 +364,13 @@ def test_the_timeline_plans_a_job_after_the_one_in_its_way(visit: Visit) -> None
     running = page.get_by_role("link", name=re.compile("ahead.*since")).locator(".bar")
     planned = page.get_by_role("link", name=re.compile("behind.*expected at")).locator(".bar")
     assert planned.bounding_box()["x"] > running.bounding_box()["x"] + running.bounding_box()["width"] / 2
+
+
+def test_a_timeline_sent_by_another_user_shows_its_filter(visit: Visit) -> None:
+    submit("unfiltered", "sleep 600")
+    page = visit.sign_in("timeline?user=user2")
+    page.get_by_role("button", name="User: user2").click()
+    expect(page.get_by_role("link", name="unfiltered")).to_be_visible()
 
 
 def test_the_keyboard_is_enough(visit: Visit) -> None:
@@ -350,18 +452,13 @@ def test_a_hidden_tab_gives_up_its_stream(visit: Visit) -> None:
     def is_stream(request: Request) -> bool:
         return "/events" in request.url
 
-    # A headless browser never hides a tab.
-    hide = """hidden => {
-        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
     page = visit.sign_in("shares")
     with page.expect_response("**/events?user=user1"):
         visit.go("queue?user=user1")
     with page.expect_event("requestfailed", is_stream):
-        page.evaluate(hide, True)
+        set_hidden(page, True)
     with page.expect_request(is_stream):
-        page.evaluate(hide, False)
+        set_hidden(page, False)
 
 
 class OtherSite(BaseHTTPRequestHandler):
