@@ -5,8 +5,8 @@ use rota_common::id::JobId;
 use rota_common::job::{Cause, Exit, Job, JobState};
 use rota_common::value::{Span, Timestamp};
 
+use super::start::Seat;
 use crate::Core;
-use crate::schedule::expected_end;
 use crate::timers::Timer;
 
 /// A job leaves memory before `min_job_age` is up once so many have ended after it.
@@ -23,12 +23,12 @@ impl Core {
 
     /// Every change to a job goes through here.
     pub(crate) fn change_job<R>(&mut self, id: JobId, change: impl FnOnce(&mut Job) -> R) -> R {
-        let (stake, end) = (self.stake(id), expected_end(&self.jobs[id]));
+        let (stake, seat) = (self.stake(id), Seat::of(&self.jobs[id]));
         self.dequeue(id);
         let result = self.jobs.edit(id, change);
         self.pending.jobs.insert(id);
         self.restake(id, stake);
-        self.reseat(id, end);
+        self.reseat(id, seat);
         self.settle(id);
         if let Some(array) = self.jobs[id].array {
             self.unpark(array.id);

@@ -14,6 +14,20 @@ use crate::place::Portion;
 use crate::schedule::{Ask, expected_end};
 use crate::{Core, Effect};
 
+/// What decides a job's place on its nodes. Suspending can leave the end as it was.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Seat {
+    ends: Timestamp,
+    is_suspended: bool,
+}
+
+impl Seat {
+    pub fn of(job: &Job) -> Option<Self> {
+        let is_suspended = job.run.as_ref()?.suspended_since.is_some();
+        Some(Self { ends: expected_end(job)?, is_suspended })
+    }
+}
+
 impl Core {
     /// Of a folded record, the first task starts.
     pub(crate) fn start_job(&mut self, mut id: JobId, ask: &Ask, portions: Vec<Portion>) {
@@ -59,17 +73,17 @@ impl Core {
 
     /// Shows a job's nodes what it holds and until when, if that is no longer `before`.
     /// A suspended job keeps its memory and GPUs, and not its CPUs.
-    pub(crate) fn reseat(&mut self, id: JobId, before: Option<Timestamp>) {
+    pub(crate) fn reseat(&mut self, id: JobId, before: Option<Seat>) {
         let job = &self.jobs[id];
-        let after = expected_end(job);
+        let after = Seat::of(job);
         if after == before {
             return;
         }
         if let Some(before) = before {
-            self.endings.remove(&(before, id));
+            self.endings.remove(&(before.ends, id));
             self.queue.something_freed();
         }
-        let Some((ends, run)) = after.zip(job.run.as_ref()) else { return };
+        let Some((Seat { ends, .. }, run)) = after.zip(job.run.as_ref()) else { return };
         self.endings.insert((ends, id));
         let lends = job.state == JobState::Suspended
             && run.preempted.is_some_and(|preempted| preempted.mode == Preempt::Suspend);
