@@ -134,7 +134,10 @@ impl World {
                 Event::Work => self.work(),
                 Event::Fault => self.fault(),
                 Event::Tidy if self.loose_ends().is_empty() => return self.count_jobs(),
-                Event::Tidy if self.now > STORM + LONGEST_CALM => {
+                // A begin time that was on its way while the clock went back is so much further off.
+                Event::Tidy
+                    if self.now > STORM + LONGEST_CALM + Span(self.skew.min(0).unsigned_abs()) =>
+                {
                     panic!("not everything ends: {}", self.loose_ends().join("; "))
                 }
                 Event::Tidy => self.tidy(),

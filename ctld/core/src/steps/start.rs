@@ -32,11 +32,9 @@ impl Core {
         }
         let allowed = self.jobs.find(id).and_then(|job| self.require(caller, Right::Enter(job)));
         // An earlier call of the same `srun` may linger on a link that is not yet known to be dead.
-        for earlier in self
-            .calls
-            .clients(id, |wait| matches!(wait, Wait::Room { token: same, .. } if *same == token))
-        {
-            self.calls.remove(earlier);
+        // Or this is that call, and was overtaken: then the other one must go on waiting.
+        for twin in self.waiting_with(id, token).into_iter().filter(|it| it.link <= client.link) {
+            self.calls.remove(twin);
         }
         match allowed.and_then(|()| self.try_step(client, uid, token, &request)) {
             Ok(None) => {}
@@ -46,6 +44,11 @@ impl Core {
             }
             Err(refusal) => self.refuse_step(client, id, refusal),
         }
+    }
+
+    fn waiting_with(&self, id: JobId, token: Token) -> Vec<ClientId> {
+        self.calls
+            .clients(id, |wait| matches!(wait, Wait::Room { token: same, .. } if *same == token))
     }
 
     /// A live step carries its token, since it may outlast any memo.
@@ -126,6 +129,7 @@ impl Core {
         let key = step.key;
         self.launch_step(step);
         self.attend(client, key);
+        self.waiting_with(request.job, token).into_iter().for_each(|twin| self.attend(twin, key));
         Ok(None)
     }
 

@@ -7,7 +7,7 @@ use rota_common::job::{JobFilter, NodeCount, Resources};
 use rota_common::step::StepRequest;
 use rota_common::value::{Span, Timestamp};
 use rota_common::wire::node::{CallId, Hello};
-use rota_common::wire::request::{Command, Reply};
+use rota_common::wire::request::{Action, Command, Reply};
 use rota_core::{ClientId, Core, Input, LinkId, Saved};
 
 use crate::world::{CLIENT, World, minutes, request, user};
@@ -58,6 +58,31 @@ fn a_waiting_step_is_not_sent_to_the_node_that_its_job_has_just_lost() {
     let patch = NodePatch { state, reason, ..NodePatch::default() };
     world.command("root", Command::UpdateNodes { nodes: "n2".parse().unwrap(), patch }).unwrap();
     assert_eq!(world.view(job).job.run.unwrap().next_step, 1);
+}
+
+#[test]
+fn a_job_that_is_suspended_as_it_starts_frees_its_cpus() {
+    let mut world = two_nodes();
+    let first = world.submit("w=n1 mem=1M");
+    world.control("root", &first.to_string(), Action::Suspend);
+    let second = world.submit("w=n1 mem=1M");
+    assert_eq!(world.status(second), "RUNNING");
+}
+
+#[test]
+fn a_call_that_was_overtaken_by_its_retry_leaves_that_waiting() {
+    let mut world = two_nodes();
+    let job = world.submit("w=n1");
+    world.control("root", &job.to_string(), Action::Suspend);
+    let [live, stale] = [21, 20].map(|link| ClientId { link: LinkId(link), ..CLIENT });
+    for client in [live, stale] {
+        let step = Box::new(StepRequest { job, ..StepRequest::default() });
+        world.feed(Input::StartStep { client, caller: user("ann"), token: Token(1, 1), step });
+    }
+    world.control("root", &job.to_string(), Action::Resume);
+    assert_eq!(world.view(job).job.run.unwrap().next_step, 1);
+    let mut replies = world.replies.iter().filter(|(client, _)| *client == live);
+    assert!(replies.any(|(_, reply)| matches!(reply, Reply::StepStarted { .. })));
 }
 
 #[test]

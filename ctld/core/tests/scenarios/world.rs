@@ -27,6 +27,8 @@ pub struct World {
     pub scripts: BTreeMap<JobId, (LinkId, StepKey)>,
     /// With pools: the effects that nothing here acted on, and every commit.
     pub unheeded: Vec<Effect>,
+    /// To other clients than [`CLIENT`].
+    pub replies: Vec<(ClientId, Reply)>,
     pub disk: Vec<Changes>,
     tokens: u64,
 }
@@ -100,6 +102,7 @@ impl World {
             history: Vec::new(),
             scripts: BTreeMap::new(),
             unheeded: Vec::new(),
+            replies: Vec::new(),
             disk: Vec::new(),
             tokens: 0,
         };
@@ -129,7 +132,8 @@ impl World {
             self.disk.extend(has_pools.then_some(batch.changes));
             for effect in batch.effects {
                 match effect {
-                    Effect::Reply { reply: it, .. } => reply = Some(it),
+                    Effect::Reply { client, reply: it, .. } if client == CLIENT => reply = Some(it),
+                    Effect::Reply { client, reply, .. } => self.replies.push((client, reply)),
                     Effect::Launch { link, launch, .. } => {
                         self.scripts.insert(launch.job.run.job, (link, launch.key()));
                     }
