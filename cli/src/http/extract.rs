@@ -16,6 +16,8 @@ use super::problem::Problem;
 
 pub struct Query<T>(pub T);
 pub struct Body<T>(pub T);
+/// For a route that takes none, and must not ignore what one asks for.
+pub struct NoBody;
 
 /// For a route without parameters, which must not ignore a filter that it is given.
 #[derive(Deserialize)]
@@ -97,10 +99,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let body = timeout(TIME_FOR_BODY, axum::Json::from_request(request, &()));
-        let body = body.await.map_err(|_| {
-            Problem::new(StatusCode::REQUEST_TIMEOUT, format!("no whole body in {TIME_FOR_BODY:?}"))
-        })?;
+        let body = in_time(axum::Json::from_request(request, &())).await?;
         body.map(|body| Self(body.0)).map_err(|error| match error.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
                 Problem::new(status, format!("a body may have {} MiB", LARGEST_BODY >> 20))
@@ -109,4 +108,22 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
             _ => Problem::malformed(error.body_text()),
         })
     }
+}
+
+impl<S: Sync> FromRequest<S> for NoBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body = in_time(axum::body::to_bytes(request.into_body(), 64)).await?;
+        match body.as_deref().map(<[u8]>::trim_ascii) {
+            Ok(b"" | b"{}" | b"null") => Ok(Self),
+            _ => Err(Problem::malformed("this route takes no body")),
+        }
+    }
+}
+
+async fn in_time<T>(body: impl Future<Output = T>) -> Result<T, Problem> {
+    timeout(TIME_FOR_BODY, body).await.map_err(|_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, format!("no whole body in {TIME_FOR_BODY:?}"))
+    })
 }

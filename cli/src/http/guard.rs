@@ -1,7 +1,10 @@
 //! Who is asking. Every route but the dashboard's files lies behind [`admit`].
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Error;
+use axum::body::{Bytes, HttpBody, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
@@ -9,6 +12,7 @@ use axum::response::Response;
 use rota_common::bearer::{Bearer, Scope};
 use rota_common::staging::Digest;
 use rota_common::value::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -23,6 +27,20 @@ pub struct User {
     pub bearer: Bearer,
     pub allowance: Allowance,
     pub server: Shared,
+    /// Held by the request's work and by its answer, which may both outlast the request.
+    turn: Arc<OwnedSemaphorePermit>,
+}
+
+/// An answer that has not all been sent.
+struct Unsent {
+    bytes: Bytes,
+    _turn: Arc<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 pub async fn admit(
@@ -36,27 +54,38 @@ pub async fn admit(
         return Err(Problem::new(StatusCode::FORBIDDEN, "this token opens only /metrics"));
     }
     // Taken before the body is read, so that it bounds memory too.
-    let _turn = allowance.turns.clone().acquire_owned().await;
-    request.extensions_mut().insert(User { bearer, allowance, server });
-    Ok(next.run(request).await)
+    let turn = Arc::new(allowance.turns.clone().acquire_owned().await.map_err(Error::from)?);
+    request.extensions_mut().insert(User { bearer, allowance, server, turn: turn.clone() });
+    let (head, mut body) = next.run(request).await.into_parts();
+    if body.size_hint().exact().is_some() {
+        let bytes = to_bytes(body, usize::MAX).await.map_err(Error::from)?;
+        body = Bytes::from_owner(Unsent { bytes, _turn: turn }).into();
+    }
+    Ok(Response::from_parts(head, body))
 }
 
 fn authenticate(server: &Server, headers: &HeaderMap) -> Result<Bearer, Problem> {
-    let refuse = |why: &str| Problem::new(StatusCode::UNAUTHORIZED, why);
     let given = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
     let Some((_, secret)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
     else {
         return Err(refuse("send `Authorization: Bearer TOKEN`, with one from `rota token`"));
     };
     // The time that this takes can tell only of the hash.
-    let known = server.feed.bearers().borrow().get(&Digest::of(secret.trim().as_bytes())).cloned();
-    match known {
+    valid(server, &Digest::of(secret.trim().as_bytes()))
+}
+
+fn valid(server: &Server, digest: &Digest) -> Result<Bearer, Problem> {
+    match server.feed.bearers().borrow().get(digest).cloned() {
         Some(bearer) if bearer.expires > Timestamp::now() => Ok(bearer),
         Some(_) => Err(refuse("this token has expired; `rota token` prints a new one")),
         None => {
             Err(refuse("this token is unknown, expired or revoked; `rota token` prints a new one"))
         }
     }
+}
+
+fn refuse(why: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, why)
 }
 
 impl User {
@@ -69,16 +98,25 @@ impl User {
         &self,
         work: impl FnOnce(&mut Client) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        let mut client = self.client();
-        Ok(spawn_blocking(move || work(&mut client)).await.map_err(anyhow::Error::from)??)
+        // The turn or the body may have been long in coming.
+        valid(&self.server, &self.bearer.digest)?;
+        let (mut client, turn) = (self.client(), self.turn.clone());
+        let done = spawn_blocking(move || {
+            let _held = turn;
+            work(&mut client)
+        });
+        Ok(done.await.map_err(Error::from)??)
     }
 
-    /// Returns when the token has expired or is revoked, so that a stream can end with it.
-    pub async fn signed_out(self) {
-        let mut bearers = self.server.feed.bearers();
-        tokio::select! {
-            _ = bearers.wait_for(|all| !all.contains_key(&self.bearer.digest)) => {}
-            () = sleep(Duration::from(self.bearer.expires - Timestamp::now())) => {}
+    /// Ends when the token has expired or is revoked, so that a stream can end with it.
+    pub fn signed_out(self) -> impl Future<Output = ()> {
+        let (mut bearers, Bearer { digest, expires, .. }) =
+            (self.server.feed.bearers(), self.bearer);
+        async move {
+            tokio::select! {
+                _ = bearers.wait_for(|all| !all.contains_key(&digest)) => {}
+                () = sleep(Duration::from(expires - Timestamp::now())) => {}
+            }
         }
     }
 }

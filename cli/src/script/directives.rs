@@ -23,6 +23,11 @@ pub struct Directives {
 }
 
 impl Script {
+    /// What follows `prefix` on each line that may be a directive, still unread.
+    pub fn directive_texts<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        self.header().filter_map(move |(_, line)| after_prefix(unindented(line), prefix))
+    }
+
     /// Those that start with `prefix`, such as `#SBATCH`, and stand before the first command.
     pub fn directives(&self, prefix: &str) -> Directives {
         let mut directives = Directives::default();

@@ -4,13 +4,12 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_with::SerializeDisplay;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::{BadValue, number};
 
 /// `1-3,7,10-20:2`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Indices {
     /// Rising, and each ends before the next begins.
     runs: Vec<Run>,
@@ -145,40 +144,37 @@ impl FromIterator<u32> for Indices {
     }
 }
 
+/// A few bytes of ranges that interleave unfold to megabytes, so only `--array` may have those.
 impl FromStr for Indices {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        let runs = parse_runs(text)?;
-        if let Some(set) = Self::from_separate(&runs) {
-            return Ok(set);
-        }
-        if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > u64::from(Self::HIGHEST) {
-            return Err(BadValue::new(
-                text,
-                "a usable list of indices: its ranges are huge and overlap",
-            ));
-        }
-        let mut all: Vec<u32> = runs.into_iter().flat_map(Run::iter).collect();
-        all.sort_unstable();
-        all.dedup();
-        Ok(Self::from_rising(all.into_iter()))
+        Self::from_separate(&parse_runs(text)?)
+            .ok_or_else(|| BadValue::new(text, "a list of separate ranges"))
     }
 }
 
-/// From a message. Rota writes no ranges that overlap, and a few bytes of them unfold to megabytes.
-impl TryFrom<String> for Indices {
-    type Error = BadValue;
-
-    fn try_from(text: String) -> Result<Self, BadValue> {
-        Self::from_separate(&parse_runs(&text)?)
-            .ok_or_else(|| BadValue::new(&text, "a list of separate ranges"))
+fn parse_interleaved(text: &str) -> Result<Indices, BadValue> {
+    const MOST: u64 = 200_000;
+    let runs = parse_runs(text)?;
+    if let Some(set) = Indices::from_separate(&runs) {
+        return Ok(set);
+    } else if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > MOST {
+        let wanted = format!("a usable list of indices: ranges that interleave may hold {MOST}");
+        return Err(BadValue::new(text, &wanted));
     }
+    Ok(runs.into_iter().flat_map(Run::iter).collect())
 }
 
+/// Rising. Those without gaps are merged where they overlap.
 fn parse_runs(text: &str) -> Result<Vec<Run>, BadValue> {
     let mut runs = text.split(',').map(parse_run).collect::<Result<Vec<_>, _>>()?;
     runs.sort_by_key(|run| run.first);
+    runs.dedup_by(|next, kept| {
+        let merges = kept.step == 1 && next.step == 1 && next.first <= kept.last;
+        kept.last = if merges { kept.last.max(next.last) } else { kept.last };
+        merges
+    });
     Ok(runs)
 }
 
@@ -222,7 +218,10 @@ impl FromStr for ArraySpec {
         let (indices, throttle) = bare.split_once('%').unwrap_or((&bare, "0"));
         let throttle = number(throttle)
             .ok_or_else(|| BadValue::new(throttle, "a number of tasks to run at once"))?;
-        Ok(Self { indices: indices.parse()?, throttle: Some(throttle).filter(|&n| n > 0) })
+        Ok(Self {
+            indices: parse_interleaved(indices)?,
+            throttle: Some(throttle).filter(|&n| n > 0),
+        })
     }
 }
 
@@ -247,11 +246,14 @@ mod tests {
     }
 
     #[test]
-    fn a_message_cannot_hold_ranges_that_overlap() {
+    fn only_a_new_array_may_have_ranges_that_interleave() {
         use crate::wire::frame::{decode, encode};
         let typed = "0-99:2,1-99:4";
         assert!(decode::<Indices>(&encode(&typed)).is_err());
-        let set: Indices = typed.parse().unwrap();
+        assert!(format!("1_[{typed}]").parse::<crate::id::JobRef>().is_err());
+        assert!("0-3999998:2,0-4:4".parse::<ArraySpec>().is_err());
+        assert_eq!("1-3000000,5,9-4000000".parse::<Indices>().unwrap().to_string(), "1-4000000");
+        let set = typed.parse::<ArraySpec>().unwrap().indices;
         assert_eq!(decode::<Indices>(&encode(&set)).unwrap(), set);
     }
 
@@ -263,7 +265,7 @@ mod tests {
             removed in prop::collection::vec(0..60u32, 0..20),
         ) {
             let text = crate::text::join(runs.iter().map(|(a, n, step)| format!("{a}-{}:{step}", a + n)), ",");
-            let mut set: Indices = text.parse().unwrap();
+            let mut set = parse_interleaved(&text).unwrap();
             let mut model: BTreeSet<u32> = runs.iter().flat_map(|&(a, n, step)| (a..=a + n).step_by(step as usize)).collect();
             for index in removed {
                 prop_assert_eq!(set.remove(index), model.remove(&index));

@@ -1,5 +1,7 @@
 //! Tokens, and what they open.
 
+use std::io::{BufRead, Write};
+
 use rota_tests::{AS_NOBODY, SMALL, is_root, lacks, wait_for};
 use serde_json::{Value, json};
 
@@ -56,6 +58,17 @@ fn tokens_and_their_end_outlast_a_crash_and_only_hashes_are_kept() {
 }
 
 #[test]
+fn a_token_that_is_revoked_before_the_body_comes_submits_nothing() {
+    let (cluster, api) = start(SMALL);
+    let body = r#"{"script": "true"}"#;
+    let mut begun = api.begin_post("jobs", body.len());
+    cluster.ok(&format!("rota token revoke {}", api.token));
+    begun.get_mut().write_all(body.as_bytes()).unwrap();
+    assert!(begun.lines().any(|line| line.unwrap() == "HTTP/1.1 401 Unauthorized"));
+    assert_eq!(cluster.ok("squeue -h -t all"), "");
+}
+
+#[test]
 fn a_token_has_its_holders_rights_and_no_more() {
     if lacks("root", is_root()) {
         return;
@@ -77,9 +90,11 @@ fn a_token_has_its_holders_rights_and_no_more() {
 
     let own = nobody.submit(&cluster, "#PBS -p 100\nid -u", &[]);
     assert!(nobody.text(&format!("jobs/{own}/logs?follow=true")).1.ends_with("65534\n"));
+    assert_eq!(nobody.get(&format!("jobs/{own}"))["nice"], 0);
     assert_refused(root.text(&format!("jobs/{own}/logs")), 403, "belongs to nobody");
 
-    assert_eq!(cluster.ok(&format!("{AS_NOBODY} ./rota token list | grep -c root; true")), "0");
+    let listed = cluster.ok(&format!("{AS_NOBODY} ./rota token list"));
+    assert!(listed.contains("nobody") && !listed.contains("root"), "{listed}");
     cluster.refused(&format!("{AS_NOBODY} ./rota token revoke {}", root.token), &["no token"]);
     assert_eq!(nobody.get("me")["operator"], false);
     cluster.ok("sacctmgr -i add user nobody account=root adminlevel=operator");

@@ -66,6 +66,7 @@ fn what_sbatch_refuses_is_refused_in_its_words() {
         (json!({"script": "true", "environment": {"A": "b\0LD_PRELOAD=c"}}), 422, "zero byte"),
         (json!({"script": "true", "work_dir": "here"}), 422, "absolute"),
         (json!({"script": "true", "time": 5}), 400, "unknown field `time`"),
+        (json!({"script": "#SBATCH -x n[1-199999]\n".repeat(300) + "true"}), 422, "500 words"),
         (json!({"script": "#".repeat(5 << 20)}), 422, "4 MiB"),
         (json!({"script": "#".repeat(8 << 20)}), 413, "8 MiB"),
     ] {
@@ -129,6 +130,8 @@ fn lists_are_filtered_and_paged() {
         ("nodes?state=idle", 400, "unknown field"),
         ("jobs?state=", 422, "state"),
         ("jobs?user=", 422, "Invalid user"),
+        ("jobs?id=1_%5B0-3999998:2,0-4:4%5D", 422, "separate ranges"),
+        ("events?id=6_%5B1-5000%5D", 422, "1000 tasks"),
         ("jobs/99", 404, "no job 99"),
         ("jobs/6_10", 404, "no job 6_10"),
     ] {
@@ -151,6 +154,8 @@ fn jobs_are_held_released_planned_and_cancelled() {
     assert_eq!(plan["expected_start"], started + 3600);
     assert_eq!(api.get(&format!("jobs/{array}/why"))["reason"], "Resources");
 
+    let signal = json!({"signal": "USR1"});
+    assert_refused(api.post(&format!("jobs/{first}/cancel"), signal), 400, "no body");
     assert_eq!(act(&format!("{array}_2/hold")).0, 204);
     assert_eq!(act(&format!("{array}_3/cancel")).0, 204);
     assert_eq!(act(&format!("{first}/cancel")).0, 204);

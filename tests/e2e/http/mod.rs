@@ -7,7 +7,8 @@ mod jobs;
 mod serving;
 mod streams;
 
-use std::io::{BufRead, BufReader, Lines};
+use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use rota_tests::{Cluster, Site};
@@ -82,6 +83,19 @@ impl Api {
         let (status, text) = self.post("jobs", job);
         assert_eq!(status, 201, "{text}");
         serde_json::from_str::<Value>(&text).unwrap()["job_id"].as_u64().unwrap()
+    }
+
+    /// Sends only the head, and returns once the server waits for the body.
+    fn begin_post(&self, path: &str, length: usize) -> BufReader<TcpStream> {
+        let mut stream = BufReader::new(TcpStream::connect(&self.url["http://".len()..]).unwrap());
+        let head = format!(
+            "POST /api/v1/{path} HTTP/1.1\r\nhost: rota\r\nauthorization: Bearer {}\r\nexpect: 100-continue\r\n\
+             connection: close\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n",
+            self.token
+        );
+        stream.get_mut().write_all(head.as_bytes()).unwrap();
+        assert_eq!(stream.by_ref().lines().next().unwrap().unwrap(), "HTTP/1.1 100 Continue");
+        stream
     }
 
     #[track_caller]

@@ -61,6 +61,30 @@ fn a_log_is_followed_from_before_the_start_to_the_end() {
 }
 
 #[test]
+fn a_followed_log_ends_cleanly_only_with_its_job() {
+    let (cluster, api) = start(SMALL);
+    let job = api.submit(
+        &cluster,
+        "echo try ${SLURM_RESTART_COUNT-0}; sleep 1000",
+        &["-o", "out-%j", "--open-mode=append"],
+    );
+    let (path, brief) =
+        (format!("jobs/{job}/logs?follow=true"), api.with(cluster.ok("rota token")));
+    let (mut cut, mut whole) = (brief.lines(&path), api.lines(&path).map(Result::unwrap));
+    assert_eq!([cut.next().unwrap().unwrap(), whole.next().unwrap()], ["try 0", "try 0"]);
+    cluster.ok(&format!("rota token revoke {}", brief.token));
+    assert!(cut.next().unwrap().is_err());
+
+    cluster.ok(&format!("scontrol requeue {job}"));
+    assert!(whole.any(|line| line == "rota: the job was requeued; attempt 1 follows"));
+    assert!(whole.any(|line| line == "try 1"));
+    cluster.ok(&format!("scontrol requeuehold {job}"));
+    assert!(whole.any(|line| line.ends_with("attempt 2 follows")));
+    cluster.ok(&format!("scancel {job}"));
+    assert_eq!(Vec::from_iter(whole), ["rota: job 1 is CANCELLED and never started"]);
+}
+
+#[test]
 fn a_tail_is_exact_from_the_node_and_from_the_controllers_copy() {
     let (cluster, api) = start(SMALL);
     let on_node = cluster.submit("-W -o kept --wrap 'seq 400000'");

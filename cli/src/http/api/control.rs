@@ -5,7 +5,7 @@ use rota_common::id::JobRef;
 use rota_common::job::JobFilter;
 use rota_common::wire::request::Action;
 
-use crate::http::extract::{JobInPath, Nothing, Query};
+use crate::http::extract::{JobInPath, NoBody, Nothing, Query};
 use crate::http::guard::User;
 use crate::http::problem::{Failure, Problem};
 
@@ -19,7 +19,7 @@ macro_rules! route {
             (status = CONFLICT, description = "The job's state does not allow it", body = Failure),
             (status = UNPROCESSABLE_ENTITY, description = "It names too many tasks", body = Failure),
         ))]
-        pub async fn $name(user: User, JobInPath(job): JobInPath, _: Query<Nothing>) -> Done {
+        pub async fn $name(user: User, JobInPath(job): JobInPath, _: Query<Nothing>, _: NoBody) -> Done {
             act(user, job, $action).await
         }
     };

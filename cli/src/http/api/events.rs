@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use anyhow::ensure;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
@@ -16,7 +17,7 @@ use tokio::sync::broadcast::error::RecvError;
 use utoipa::IntoParams;
 
 use super::Answer;
-use super::queue::jobs_of;
+use super::queue::{MOST_NAMED, jobs_of};
 use crate::format::node::NodeGroup;
 use crate::format::{Site, json};
 use crate::http::extract::Query;
@@ -44,7 +45,7 @@ pub struct Interest {
 pub async fn events(user: User, Query(interest): Query<Interest>) -> Answer {
     let _place = user.allowance.open_stream()?;
     let prepare = user.ask(move |client| {
-        let filter = jobs_of(interest.user.as_deref(), interest.id.as_deref());
+        let filter = interest.filter();
         Ok((filter.map_err(Problem::invalid)?, Site::fetch(client)?))
     });
     let (filter, site) = prepare.await?;
@@ -52,6 +53,20 @@ pub async fn events(user: User, Query(interest): Query<Interest>) -> Answer {
     let changes = stream::unfold(listener, async |mut it| Some((it.next().await?, it)));
     let events = stream::iter([signal("ready")]).chain(changes).take_until(user.signed_out());
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
+}
+
+impl Interest {
+    /// Each change is held against it on the server's one thread, at a cost for each task named.
+    fn filter(&self) -> anyhow::Result<JobFilter> {
+        let filter = jobs_of(self.user.as_deref(), self.id.as_deref())?;
+        let tasks: usize =
+            filter.jobs.iter().flat_map(|it| &it.tasks).map(|it| it.len() as usize).sum();
+        ensure!(
+            tasks <= MOST_NAMED,
+            "id may name {MOST_NAMED} tasks, not {tasks}; name their array"
+        );
+        Ok(filter)
+    }
 }
 
 /// A browser drops an event that has no data.
@@ -99,5 +114,32 @@ impl Listener {
             }
         };
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::{Semaphore, broadcast};
+
+    use super::*;
+    use crate::format::samples;
+
+    #[test]
+    fn one_that_falls_behind_is_told_and_gets_nothing_stale() {
+        let (feed, changes) = broadcast::channel(2);
+        let _place = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
+        let (filter, site) = Default::default();
+        let mut listener = Listener { changes, filter, site, _place };
+        let mut next = || Some(format!("{:?}", listener.next().now_or_never()??));
+        let send = |name: &str| {
+            let record = Record::Node(Box::new(samples::node(name, 1)));
+            assert!(feed.send(Arc::new(Change { record, encoded: Default::default() })).is_ok());
+        };
+        ["n1", "n2", "n3"].into_iter().for_each(send);
+        assert!(next().unwrap().contains("event: reset"));
+        assert_eq!(next(), None);
+        send("n4");
+        assert!(next().unwrap().contains("n4"));
     }
 }

@@ -2,22 +2,24 @@
 
 use std::{io, thread};
 
+use anyhow::{anyhow, bail};
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use rota_common::id::StepId;
-use rota_common::wire::request::RefusalKind;
+use rota_common::wire::request::{Refusal, RefusalKind};
 use rota_common::wire::stream::Stream;
 use serde::Deserialize;
 use tokio::sync::mpsc::{self, Sender};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Answer;
+use crate::client::Client;
 use crate::http::extract::{JobInPath, Query, Whole};
 use crate::http::guard::User;
 use crate::http::problem::Failure;
-use crate::insight::logs::{self, Sink, Wanted};
+use crate::insight::logs::{self, Outcome, Sink, Wanted};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -32,7 +34,8 @@ pub struct Part {
     /// Of a job that was requeued, counted from 0. Default: the last that started.
     #[param(value_type = Option<u64>)]
     attempt: Option<Whole>,
-    /// Wait for the job to start, and go on until it has ended.
+    /// Wait for the job to start, and go on until it has ended. That goes through requeues, unless
+    /// `step` or `attempt` is given.
     follow: Option<bool>,
     /// Begin so many bytes before the end.
     #[param(value_type = Option<u64>)]
@@ -64,18 +67,21 @@ pub async fn read_log(user: User, JobInPath(job): JobInPath, Query(part): Query<
     let (place, mut client) = (user.allowance.open_stream()?, user.client());
     let (pieces, mut waiting) = mpsc::channel(1);
     let read = move || {
-        let mut pipe = Pipe { pieces, has_begun: false };
-        let outcome = logs::read(&mut client, wanted, &mut pipe);
-        pipe.finish(outcome.map(|outcome| outcome.failures));
+        Pipe { pieces, has_begun: false }.fill(&mut client, wanted);
         drop(place);
     };
     // Following can take days, which is no work for a pool of threads.
     thread::Builder::new().name("rota-log".into()).spawn(read).map_err(anyhow::Error::from)?;
     // Until the first piece, an error can still have its status. A later one breaks the body off.
     let first = waiting.recv().await.transpose()?.unwrap_or_default();
-    let rest = stream::poll_fn(move |context| waiting.poll_recv(context));
-    let body =
-        Body::from_stream(stream::iter([Ok(first)]).chain(rest).take_until(user.signed_out()));
+    let rest = stream::unfold(Some((waiting, Box::pin(user.signed_out()))), async |open| {
+        let (mut waiting, mut signed_out) = open?;
+        tokio::select! {
+            piece = waiting.recv() => Some((piece?, Some((waiting, signed_out)))),
+            () = &mut signed_out => Some((Err(anyhow!("the token has ended")), None)),
+        }
+    });
+    let body = Body::from_stream(stream::iter([Ok(first)]).chain(rest));
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
 }
 
@@ -85,16 +91,42 @@ struct Pipe {
 }
 
 impl Pipe {
-    fn finish(mut self, failures: anyhow::Result<Vec<String>>) {
-        let error = match failures {
-            Ok(failures) if self.has_begun || failures.is_empty() => {
-                return drop(failures.iter().try_for_each(|it| self.note(&format!("error: {it}"))));
-            }
-            Ok(failures) => RefusalKind::WrongState.because(failures.join("\n")).into(),
-            Err(error) => error,
-        };
-        let _ = self.pieces.blocking_send(Err(error));
+    fn fill(mut self, client: &mut Client, wanted: Wanted) {
+        if let Err(error) = self.read_attempts(client, wanted) {
+            let _ = self.pieces.blocking_send(Err(error));
+        }
     }
+
+    /// A clean end of a followed log must mean that the job is over.
+    fn read_attempts(&mut self, client: &mut Client, mut wanted: Wanted) -> anyhow::Result<()> {
+        let goes_on = wanted.follow && wanted.attempt.is_none() && wanted.step.is_none();
+        loop {
+            let Outcome { job, failures } = match logs::read(client, wanted.clone(), self) {
+                // It was cancelled while it waited.
+                Err(error)
+                    if self.has_begun && error.downcast_ref().is_some_and(is_wrong_state) =>
+                {
+                    return Ok(self.note(&error.to_string())?);
+                }
+                outcome => outcome?,
+            };
+            let has_next = goes_on && job.end.is_some_and(|end| end.requeue);
+            if !(self.has_begun || has_next || failures.is_empty()) {
+                bail!(RefusalKind::WrongState.because(failures.join("\n")));
+            }
+            failures.iter().try_for_each(|failure| self.note(&format!("error: {failure}")))?;
+            if !has_next {
+                return Ok(());
+            }
+            let next = job.attempt + 1;
+            self.note(&format!("the job was requeued; attempt {next} follows"))?;
+            (wanted.attempt, wanted.tail) = (Some(next), None);
+        }
+    }
+}
+
+fn is_wrong_state(refusal: &Refusal) -> bool {
+    refusal.kind == RefusalKind::WrongState
 }
 
 impl Sink for Pipe {

@@ -12,7 +12,7 @@ use super::records::{Explanation, Node};
 use super::{Answer, reply};
 use crate::format::Site;
 use crate::format::node::NodeGroup;
-use crate::http::extract::{Body, NodeInPath, Nothing, Query};
+use crate::http::extract::{Body, NoBody, NodeInPath, Nothing, Query};
 use crate::http::guard::User;
 use crate::http::problem::{Failure, Problem};
 use crate::insight::why;
@@ -99,6 +99,7 @@ pub async fn resume_node(
     user: User,
     NodeInPath(name): NodeInPath,
     _: Query<Nothing>,
+    _: NoBody,
 ) -> Result<StatusCode, Problem> {
     order(user, name, NodeOrder::Resume, None).await
 }

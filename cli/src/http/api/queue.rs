@@ -20,6 +20,7 @@ use crate::http::problem::{Failure, Problem};
 use crate::slurm::query::selection::{names, states};
 use crate::users;
 
+pub const MOST_NAMED: usize = 1000;
 const USUAL_LIMIT: usize = 100;
 const HIGHEST_LIMIT: usize = 1000;
 /// Of the controller's own pages, for one answer. A rare match must not keep a caller for long.
@@ -120,6 +121,8 @@ impl Wanted {
 /// From the parameters `user` and `id`.
 pub fn jobs_of(users: Option<&str>, ids: Option<&str>) -> Result<JobFilter> {
     let mut filter = JobFilter::default();
+    let named = [users, ids].into_iter().flatten().flat_map(split_list).count();
+    ensure!(named <= MOST_NAMED, "user and id may name {MOST_NAMED} together, not {named}");
     if let Some(list) = users {
         filter.users = list.split(',').map(users::uid).collect::<Result<_>>()?;
     }

@@ -29,6 +29,7 @@ macro_rules! refuse {
     };
 }
 
+#[derive(Clone)]
 pub struct Wanted {
     pub job: JobRef,
     /// Until the job has ended.

@@ -61,11 +61,11 @@ impl Request {
                 let JobName { job, server, .. } = job.parse()?;
                 self.servers.extend(server.filter(|server| !self.servers.contains(server)));
                 let on = |task| Condition { kind, job: job.id, task, ..Condition::default() };
+                let most = Dependency::MOST_CONDITIONS;
                 match &job.tasks {
-                    Some(tasks) => conditions.extend(tasks.iter().map(|task| on(Some(task)))),
+                    Some(tasks) => conditions.extend(tasks.iter().take(most + 1).map(Some).map(on)),
                     None => conditions.push(on(None)),
                 }
-                let most = Dependency::MOST_CONDITIONS;
                 ensure!(conditions.len() <= most, "it names more than {most} jobs");
             }
             ensure!(conditions.len() > before, "`{part}` names no job; write {kind}:12");

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
 use rota_common::Bytes;
 use rota_common::environment::Environment;
 use rota_common::job::{Context, JobKind, Payload};
@@ -25,6 +26,10 @@ const REFUSED: [(&str, &str); 7] = [
     ("test-only", "use sbatch"),
 ];
 const WITHOUT_EFFECT: [&str; 4] = ["parsable", "quiet", "verbose", "propagate"];
+/// They are read in the controller's process, and a few bytes of a host list can take milliseconds.
+const MOST_WORDS: usize = 500;
+const MOST_BYTES: usize = 256 << 10;
+const MOST_WARNINGS: usize = 100;
 const UMASK: u32 = 0o022;
 
 pub struct Invocation {
@@ -40,6 +45,7 @@ pub struct Invocation {
 
 /// Gives the warnings too.
 pub fn submission(mut invocation: Invocation) -> Result<(Submission, Vec<String>)> {
+    check_size(&invocation)?;
     let mut options = read_options(&invocation)?;
     let mut submission = options.job_from_nowhere(JobKind::Batch, "http");
     let words = [Bytes::from("POST /api/v1/jobs")].into_iter().chain(invocation.options);
@@ -53,7 +59,23 @@ pub fn submission(mut invocation: Invocation) -> Result<(Submission, Vec<String>
     };
     let (script, arguments) = (invocation.script.runnable(), invocation.arguments);
     submission.payload = Some(Payload { script, arguments, context });
+    options.warnings.truncate(MOST_WARNINGS);
     Ok((submission, std::mem::take(&mut options.warnings)))
+}
+
+fn check_size(Invocation { script, options, .. }: &Invocation) -> Result<()> {
+    let lines = [directives::PREFIX, "#PBS"].into_iter().flat_map(|it| script.directive_texts(it));
+    let (mut words, mut bytes) = (options.len(), options.iter().map(|it| it.len()).sum::<usize>());
+    for line in lines {
+        (words, bytes) =
+            (words + line.fields_with(char::is_whitespace).count(), bytes + line.len());
+    }
+    ensure!(
+        words <= MOST_WORDS && bytes <= MOST_BYTES,
+        "over HTTP, options and directives may have {MOST_WORDS} words and {MOST_BYTES} bytes, \
+         and these have {words} and {bytes}"
+    );
+    Ok(())
 }
 
 fn read_options(Invocation { submitter, script, options, .. }: &Invocation) -> Result<Options> {
