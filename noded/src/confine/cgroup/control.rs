@@ -50,9 +50,18 @@ impl Tree {
 
     /// Kills everything in `name`, and removes it from every hierarchy.
     pub fn destroy(&self, name: &str, deadline: Instant) -> io::Result<()> {
+        self.kill_until(name, deadline, || self.tops().try_for_each(|top| top.child(name).remove()))
+    }
+
+    /// Kills everything in `name` until `remove` succeeds.
+    pub(super) fn kill_until(
+        &self,
+        name: &str,
+        deadline: Instant,
+        remove: impl Fn() -> io::Result<()>,
+    ) -> io::Result<()> {
         keep_trying(deadline, || {
-            let removed = self.tops().try_for_each(|top| top.child(name).remove());
-            removed.map_err(|error| {
+            remove().map_err(|error| {
                 let left = self.main().child(name).all_processes();
                 if self.kill(name) { unkillable(&left) } else { error }
             })

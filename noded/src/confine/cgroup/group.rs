@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use nix::unistd::Pid;
@@ -104,7 +105,16 @@ impl Group {
 
     /// Locks it, if nobody has marked it as in use.
     pub fn seize(&self) -> Option<File> {
-        File::open(&self.0).ok().filter(|file| file.try_lock().is_ok())
+        File::open(&self.0).ok().filter(|file| self.lock_alone(file))
+    }
+
+    /// The folder may have been removed since it was opened, and made again by its owner.
+    fn lock_alone(&self, opened: &File) -> bool {
+        opened.try_lock().is_ok()
+            && matches!(
+                (opened.metadata(), fs::metadata(&self.0)),
+                (Ok(locked), Ok(present)) if locked.ino() == present.ino()
+            )
     }
 
     pub fn failed(&self, action: &str, error: &io::Error) -> io::Error {
@@ -115,4 +125,22 @@ impl Group {
 /// For a cgroup that may be gone, or a file that kernels without the feature lack.
 pub fn unless_missing(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_on_a_removed_folder_does_not_seize_its_successor() {
+        let folder = tempfile::tempdir().unwrap();
+        let group = Group(folder.path().join("top"));
+        group.make().unwrap();
+        let removed = File::open(&group.0).unwrap();
+        group.remove().unwrap();
+        group.make().unwrap();
+
+        assert!(!group.lock_alone(&removed));
+        assert!(group.seize().is_some());
+    }
 }

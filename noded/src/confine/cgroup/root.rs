@@ -125,7 +125,8 @@ impl Tree {
         Ok(locks)
     }
 
-    /// Removes the trees here that no daemon and no supervisor holds.
+    /// Removes the trees here that no daemon and no supervisor holds. Each top goes under its own
+    /// lock: a daemon that is starting may have claimed the others since the main one was removed.
     fn sweep(&self) {
         for top in self.tops() {
             for stale in top.children() {
@@ -136,7 +137,8 @@ impl Tree {
                 };
                 // Only the main hierarchy is locked by every supervisor.
                 if top == self.main() {
-                    drop(self.destroy(name, Instant::now() + Duration::from_secs(10)));
+                    let deadline = Instant::now() + Duration::from_secs(10);
+                    drop(self.kill_until(name, deadline, || stale.remove()));
                 } else if stale.all_processes().is_empty() {
                     drop(stale.remove());
                 }
@@ -181,4 +183,26 @@ fn instance<'g>(group: &'g Group, suffix: &str) -> Option<&'g str> {
     let name = group.0.file_name()?.to_str()?.strip_suffix(suffix)?;
     let random = name.strip_prefix(PREFIX)?;
     (random.len() == 16 && random.bytes().all(|b| b.is_ascii_hexdigit())).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A starting daemon makes and locks its tops one by one, while a sweep may be under way.
+    #[test]
+    fn a_sweep_removes_a_top_only_under_that_top_s_own_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let [memory, pids, cpu] = ["memory", "pids", "cpu"].map(|it| Group(folder.path().join(it)));
+        let others = [(Controller::Pids, pids), (Controller::Cpu, cpu)].into();
+        let host = Tree::V1 { memory, others };
+        let node = host.child("rota-0123456789abcdef");
+        host.tops().chain(node.tops()).for_each(|top| top.make().unwrap());
+        let claimed = node.top(Controller::Pids).unwrap();
+        let _lock = claimed.share().unwrap();
+
+        host.sweep();
+
+        assert_eq!(node.tops().filter(|top| top.0.exists()).collect::<Vec<_>>(), [claimed]);
+    }
 }
