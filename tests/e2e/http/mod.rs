@@ -85,15 +85,21 @@ impl Api {
         serde_json::from_str::<Value>(&text).unwrap()["job_id"].as_u64().unwrap()
     }
 
+    fn send_raw(&self, text: &str) -> BufReader<TcpStream> {
+        let mut stream = TcpStream::connect(&self.url["http://".len()..]).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        stream.write_all(text.as_bytes()).unwrap();
+        BufReader::new(stream)
+    }
+
     /// Sends only the head, and returns once the server waits for the body.
     fn begin_post(&self, path: &str, length: usize) -> BufReader<TcpStream> {
-        let mut stream = BufReader::new(TcpStream::connect(&self.url["http://".len()..]).unwrap());
         let head = format!(
             "POST /api/v1/{path} HTTP/1.1\r\nhost: rota\r\nauthorization: Bearer {}\r\nexpect: 100-continue\r\n\
              connection: close\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n",
             self.token
         );
-        stream.get_mut().write_all(head.as_bytes()).unwrap();
+        let mut stream = self.send_raw(&head);
         assert_eq!(stream.by_ref().lines().next().unwrap().unwrap(), "HTTP/1.1 100 Continue");
         stream
     }

@@ -1,10 +1,11 @@
 //! `[http]`
 
+use std::io::{BufRead, Read, Write};
 use std::net::TcpListener;
 
 use rota_tests::{Cluster, SMALL, Site, has_program, lacks};
 
-use super::{Api, assert_refused};
+use super::{Api, assert_refused, start};
 
 /// Where the controller says that it listens.
 fn url(cluster: &Cluster) -> String {
@@ -45,6 +46,32 @@ fn a_flood_is_told_to_wait() {
     assert_eq!(refusal.headers()["retry-after"], "1");
     assert_refused(super::read(refusal), 429, "requests_per_second");
     cluster.ok("squeue");
+}
+
+#[test]
+fn a_ninth_request_waits_for_one_of_the_eight() {
+    let (cluster, api) = start(SMALL);
+    let mut eight: Vec<_> = (0..8).map(|_| api.begin_post("jobs", 1)).collect();
+    let mut ninth = api.send_raw(&format!(
+        "GET /api/v1/jobs HTTP/1.1\r\nhost: rota\r\nauthorization: Bearer {}\r\nconnection: close\r\n\r\n",
+        api.token
+    ));
+    cluster.ok("sbatch --hold -J submitted-later --wrap true");
+    eight[0].get_mut().write_all(b"?").unwrap();
+
+    let mut answer = String::new();
+    ninth.read_to_string(&mut answer).unwrap();
+    assert!(answer.contains("submitted-later"), "{answer}");
+}
+
+#[test]
+fn an_endless_head_is_refused() {
+    let (_cluster, api) = start(SMALL);
+    // No more than the server reads: what it left unread would reset the connection.
+    let mut head = String::from("GET / HTTP/1.1\r\nfiller: ");
+    head += &"x".repeat((64 << 10) - head.len());
+    let status = api.send_raw(&head).lines().next().unwrap().unwrap();
+    assert_eq!(status, "HTTP/1.1 431 Request Header Fields Too Large");
 }
 
 #[test]
