@@ -70,6 +70,6 @@ fn rota_local_leaves_no_machine_behind() {
 fn a_machine_that_is_on_cannot_be_removed_from_the_config() {
     let pool = "[elastic]\nprovider = 'local'\nidle_time = '1h'\n[[pool]]\nnames = 'old1'\ncpus = 1\nmemory = '1G'\ncost = 1\n";
     let cluster = rota_tests::Cluster::start(pool);
-    cluster.ok("sbatch --wait --wrap true && sed -i s/old1/new1/ cluster/rota.toml");
+    cluster.ok("sbatch --wait --wrap true && sed -i /^names/s/old1/new1/ cluster/rota.toml");
     cluster.refused("scontrol reconfigure", &["old1 is not off", "old config stays"]);
 }

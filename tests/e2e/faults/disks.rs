@@ -52,7 +52,7 @@ fn a_controller_with_a_full_disk_says_so_and_loses_nothing() {
 fn a_node_with_a_full_spool_steps_aside_until_it_has_room() {
     let Some(mut hosts) = Hosts::boot() else { return };
     // With heartbeats this far apart, it is a launch that finds the disk full.
-    hosts.ok("sed -i s/8s/1h/ cluster/rota.toml");
+    hosts.ok("sed -i /^node_timeout/s/8s/1h/ cluster/rota.toml");
     ["ctld", "login", "n1", "n2"].into_iter().for_each(|daemon| hosts.start_daemon(daemon, ""));
     hosts.await_nodes("idle idle");
     hosts.write("job.sh", JOB);

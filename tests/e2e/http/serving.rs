@@ -17,7 +17,7 @@ fn url(cluster: &Cluster) -> String {
 fn it_is_off_unless_configured_and_a_bad_table_stops_the_start() {
     let cluster = Cluster::start(SMALL);
     assert!(cluster.run("rota token").stderr.contains("no [http]"));
-    assert!(!cluster.log("ctld").contains("API"));
+    assert!(!cluster.log("ctld").contains("the API"));
     cluster.ok("echo -e '[http]\nlisten = \"127.0.0.1:1\"' >>cluster/rota.toml");
     cluster.refused("scontrol reconfigure", &["[http] needs a restart"]);
 

@@ -16,7 +16,7 @@ fn the_quota_is_freed_of_unneeded_inputs_and_otherwise_refuses_with_its_figures(
     hosts.user("scancel 1");
     hosts.user(&submit("--wait --stage-in b"));
 
-    hosts.ok("sed -i s/5M/20M/ cluster/rota.toml; scontrol reconfigure");
+    hosts.ok("sed -i /^quota/s/5M/20M/ cluster/rota.toml; scontrol reconfigure");
     hosts.user(&submit("--wait --stage-in huge"));
 }
 
