@@ -27,6 +27,11 @@ pub fn parse(text: &str, lean: Lean) -> Result<Timestamp, BadValue> {
     moment.map(Timestamp::from_seconds).ok_or_else(|| BadValue::new(text, FORMS))
 }
 
+/// When yesterday began, which a change of the clocks puts 23 or 25 hours before today.
+pub fn yesterday() -> Result<Timestamp, BadValue> {
+    parse(&(Local::now().date_naive() - Days::new(1)).to_string(), Lean::Past)
+}
+
 fn parse_at<Z: TimeZone>(text: &str, lean: Lean, now: &DateTime<Z>) -> Option<i64> {
     if let Some(offset) = text.strip_prefix("now") {
         return now.timestamp().checked_add(offset_seconds(offset)?).filter(in_range);

@@ -1,6 +1,6 @@
 //! Accounts, reports, and the explanation of a wait.
 
-use rota_tests::{Cluster, SMALL};
+use rota_tests::{Cluster, SMALL, clock_at};
 use serde_json::Value;
 
 fn json(cluster: &Cluster, command: &str) -> Value {
@@ -106,4 +106,16 @@ fn usage_is_reported_up_the_tree_and_can_be_forgotten() {
     assert_ne!(usage(), "0");
     cluster.ok("sacctmgr -i modify account science set RawUsage=0");
     assert_eq!(usage(), "0");
+}
+
+#[test]
+fn a_report_covers_all_of_yesterday_when_the_clocks_changed() {
+    let cluster = Cluster::start(SMALL);
+    for (today, yesterday) in [("2025-03-31", "2025-03-30"), ("2025-10-27", "2025-10-26")] {
+        let Some(clock) = clock_at(&format!("@{today} 12:00:00")) else { return };
+        let zone = "TZ=CET-1CEST,M3.5.0,M10.5.0/3";
+        let report = cluster.ok(&format!("{zone} {clock} sreport cluster utilization"));
+        let period = format!("{yesterday}T00:00:00 - {yesterday}T23:59:59");
+        assert!(report.contains(&period), "{report}");
+    }
 }

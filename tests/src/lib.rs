@@ -73,6 +73,20 @@ pub fn has_program(name: &str) -> bool {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(name).is_file())
 }
 
+/// Variables under which a program's clock says `time`, as libfaketime spells it. None if the test
+/// must be skipped.
+#[track_caller]
+pub fn clock_at(time: &str) -> Option<String> {
+    let folders = fs::read_dir("/usr/lib").into_iter().flatten().flatten();
+    let library =
+        folders.map(|it| it.path().join("faketime/libfaketimeMT.so.1")).find(|it| it.exists());
+    if lacks("libfaketime", library.is_some()) {
+        return None;
+    }
+    let preload = library?.display().to_string();
+    Some(format!("LD_PRELOAD={preload} FAKETIME='{time}' FAKETIME_DONT_FAKE_MONOTONIC=1"))
+}
+
 /// Whether the process exists and is no zombie.
 pub fn is_alive(pid: impl std::fmt::Display) -> bool {
     let stat = fs::read_to_string(format!("/proc/{}/stat", pid.to_string().trim()));

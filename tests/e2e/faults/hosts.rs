@@ -1,6 +1,6 @@
 //! Hosts that are cut off, frozen, rebooted, or wrong about the time.
 
-use rota_tests::{Hosts, lacks};
+use rota_tests::{Hosts, clock_at};
 
 use super::{ATTEMPTS, JOB};
 
@@ -82,14 +82,11 @@ fn a_short_cut_costs_neither_output_nor_status() {
 
 #[test]
 fn clocks_may_be_minutes_apart() {
+    let clocks: Option<Vec<_>> = ["+0m", "+7m", "+20m", "-20m"].into_iter().map(clock_at).collect();
+    let Some(clocks) = clocks else { return };
     let Some(mut hosts) = Hosts::boot() else { return };
-    let library = hosts.run("ls /usr/lib/*/faketime/libfaketimeMT.so.1").stdout;
-    if lacks("libfaketime", !library.is_empty()) {
-        return;
-    }
-    for (daemon, minutes) in [("ctld", 0), ("login", 7), ("n1", 20), ("n2", -20)] {
-        let clock = format!("FAKETIME={minutes:+}m FAKETIME_DONT_FAKE_MONOTONIC=1");
-        hosts.start_daemon(daemon, &format!("LD_PRELOAD={} {clock}", library.trim()));
+    for (daemon, clock) in ["ctld", "login", "n1", "n2"].into_iter().zip(clocks) {
+        hosts.start_daemon(daemon, &clock);
     }
     hosts.await_nodes("idle idle");
     let began = |node| -> i64 {

@@ -158,7 +158,7 @@ impl Settings {
     /// It ends no later than now, since idle time that is yet to come would mislead.
     fn period(&self) -> Result<(Timestamp, Timestamp)> {
         let today = when::parse("today", Lean::Past)?;
-        let start = self.start.unwrap_or(Timestamp::from_seconds(today.seconds() - 86_400));
+        let start = self.start.map_or_else(when::yesterday, Ok)?;
         let end = self.end.unwrap_or(if start < today { today } else { Timestamp::now() });
         let end = end.min(Timestamp::now());
         ensure!(start < end, "Start={} is not before End={}", when::show(start), when::show(end));
