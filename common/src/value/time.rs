@@ -88,6 +88,15 @@ impl Span {
         }
     }
 
+    /// For a sentence, where `in 18:18` would read as a time of day: `18m 18s`, `2h`, `1d 5m`.
+    pub fn with_units(self) -> String {
+        let (days, hours, minutes, seconds) = self.parts();
+        let parts = [(days, 'd'), (hours, 'h'), (minutes, 'm'), (seconds, 's')];
+        let given = parts.iter().filter(|(count, _)| *count > 0);
+        let words: Vec<_> = given.map(|(count, unit)| format!("{count}{unit}")).collect();
+        if words.is_empty() { "0s".into() } else { words.join(" ") }
+    }
+
     fn parts(self) -> (u64, u64, u64, u64) {
         let seconds = self.seconds();
         (seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60)
@@ -228,6 +237,13 @@ mod tests {
         }
         for bad in ["", "2h", "1:2:3:4", "1-", "-5", "4294967295-0"] {
             assert!(bad.parse::<TimeLimit>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_span_in_a_sentence_leaves_out_what_is_zero() {
+        for (seconds, shown) in [(0, "0s"), (1098, "18m 18s"), (7200, "2h"), (86_700, "1d 5m")] {
+            assert_eq!(Span::from_seconds(seconds).with_units(), shown);
         }
     }
 

@@ -23,7 +23,7 @@ impl Core {
     /// The core knows no time zone, so it speaks of times from now.
     fn when(&self, time: Option<Timestamp>) -> String {
         time.map_or("once a job with no time limit has ended".into(), |time| {
-            format!("in {}", (time - self.now).short_clock())
+            format!("in {}", (time - self.now).with_units())
         })
     }
 }

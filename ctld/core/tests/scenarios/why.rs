@@ -28,7 +28,7 @@ fn a_job_behind_a_plan_learns_whose_it_is_and_what_would_fit() {
     let explanation = why(&mut world, Query::WhyJob(job));
     let expected = [
         "For the nodes of partition batch it is behind 1 job: 1 by earlier submission.",
-        "It would fit now, but could delay job 2, which starts on n3 in 2:00:00.",
+        "It would fit now, but could delay job 2, which starts on n3 in 2h.",
         "It needs 5 CPUs for 1 task on 1 node. In partition batch no node has room for any of it now.",
     ];
     assert_eq!(texts(&explanation), expected);
@@ -46,7 +46,7 @@ fn a_job_behind_a_plan_learns_whose_it_is_and_what_would_fit() {
     let node = why(&mut world, Query::WhyNode("n3".into()));
     assert_eq!(
         texts(&node)[0],
-        "Job 2 starts there in 2:00:00, so it takes only jobs that would not delay that."
+        "Job 2 starts there in 2h, so it takes only jobs that would not delay that."
     );
 }
 

@@ -77,7 +77,7 @@ impl Core {
     fn why_not_started(&self, number: usize) -> String {
         let node = &self.nodes[number];
         let again =
-            |at: Timestamp| format!("it is tried again in {}", (at - self.now).short_clock());
+            |at: Timestamp| format!("it is tried again in {}", (at - self.now).with_units());
         let rest = self.pool_of(number).and_then(|pool| Some((pool, pool.resting(self.now)?)));
         match (rest, &node.notes.trouble) {
             (Some((pool, Rest { until, failure: None })), _) => {
@@ -108,7 +108,7 @@ impl Core {
         Some(match (record.state, record.reclaimed_at) {
             (_, Some(at)) => (
                 BlockerKind::Node,
-                format!("Its provider takes it back in {}.", (at - self.now).short_clock()),
+                format!("Its provider takes it back in {}.", (at - self.now).with_units()),
             ),
             (Power::On, _) => return None,
             (Power::Booting, _) => (
