@@ -94,12 +94,9 @@ impl JobFilter {
     /// Those of a matching job's folded tasks that were asked for, if that is not all of them.
     pub fn narrow(&self, job: &Job) -> Option<Indices> {
         let folded = job.folded.as_ref()?;
-        let mut asked = Vec::new();
-        for named in self.jobs.iter().filter(|named| names(named, job)) {
-            asked.extend(named.tasks.as_ref()?.intersection(folded).iter());
-        }
-        Some(Indices::from_iter(asked))
-            .filter(|asked| !asked.is_empty() && asked.len() < folded.len())
+        let naming = self.jobs.iter().filter(|named| names(named, job));
+        let tasks: Vec<_> = naming.map(|named| named.tasks.as_ref()).collect::<Option<_>>()?;
+        Some(folded.among(tasks)).filter(|asked| !asked.is_empty() && asked.len() < folded.len())
     }
 }
 
@@ -117,7 +114,7 @@ fn names(named: &JobRef, job: &Job) -> bool {
     match (&named.tasks, array, &job.folded) {
         (None, ..) => job.id == named.id || array.is_some(),
         (Some(_), None, _) => false,
-        (Some(tasks), Some(_), Some(folded)) => !tasks.intersection(folded).is_empty(),
+        (Some(tasks), Some(_), Some(folded)) => tasks.intersects(folded),
         (Some(tasks), Some(array), None) => array.index.is_some_and(|index| tasks.contains(index)),
     }
 }

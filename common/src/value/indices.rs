@@ -4,12 +4,13 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
+use serde_with::SerializeDisplay;
 
 use super::{BadValue, number};
 
 /// `1-3,7,10-20:2`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, SerializeDisplay, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Indices {
     /// Rising, and each ends before the next begins.
     runs: Vec<Run>,
@@ -43,6 +44,21 @@ impl Run {
 
     fn iter(self) -> impl Iterator<Item = u32> {
         (self.first..=self.last).step_by(self.step as usize)
+    }
+
+    fn contains(self, index: u32) -> bool {
+        (self.first..=self.last).contains(&index) && (index - self.first).is_multiple_of(self.step)
+    }
+
+    /// What both hold, as runs without gaps.
+    fn common(self, other: Self) -> impl Iterator<Item = Self> {
+        let (low, high) = (self.first.max(other.first), self.last.min(other.last));
+        let (sparse, dense) = if self.step >= other.step { (self, other) } else { (other, self) };
+        // Without steps, the first candidate is the whole answer.
+        let (last_start, width) = if sparse.step == 1 { (low, high - low) } else { (high, 0) };
+        let first = sparse.first + (low - sparse.first).next_multiple_of(sparse.step);
+        let starts = (first..=last_start).step_by(sparse.step as usize);
+        starts.filter(move |&it| dense.contains(it)).map(move |it| Self::new(it, it + width, 1))
     }
 }
 
@@ -100,8 +116,29 @@ impl Indices {
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
-        let (small, large) = if self.len() <= other.len() { (self, other) } else { (other, self) };
-        Self::from_rising(small.iter().filter(|&index| large.contains(index)))
+        self.among([other])
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.common_runs(other).next().is_some()
+    }
+
+    /// Those that any of the others holds too.
+    pub fn among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Self {
+        let runs = others.into_iter().flat_map(|other| self.common_runs(other)).collect();
+        let mut set = Self::default();
+        merged(runs).into_iter().for_each(|run| set.push(run));
+        set
+    }
+
+    fn common_runs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Run> + 'a {
+        let (few, many) =
+            if self.runs.len() <= other.runs.len() { (self, other) } else { (other, self) };
+        few.runs.iter().flat_map(move |&run| {
+            let onward = &many.runs[many.runs.partition_point(|it| it.last < run.first)..];
+            let overlapping = onward.iter().take_while(move |it| it.first <= run.last);
+            overlapping.flat_map(move |it| it.common(run))
+        })
     }
 
     pub fn difference(&self, other: &Self) -> Self {
@@ -110,8 +147,7 @@ impl Indices {
 
     fn run_holding(&self, index: u32) -> Option<usize> {
         let at = self.runs.partition_point(|run| run.last < index);
-        let run = self.runs.get(at)?;
-        (run.first <= index && (index - run.first).is_multiple_of(run.step)).then_some(at)
+        self.runs.get(at)?.contains(index).then_some(at)
     }
 
     fn from_rising(indices: impl Iterator<Item = u32>) -> Self {
@@ -144,38 +180,45 @@ impl FromIterator<u32> for Indices {
     }
 }
 
-/// A few bytes of ranges that interleave unfold to megabytes, so only `--array` may have those.
+/// As a user names tasks.
 impl FromStr for Indices {
     type Err = BadValue;
 
     fn from_str(text: &str) -> Result<Self, BadValue> {
-        Self::from_separate(&parse_runs(text)?)
-            .ok_or_else(|| BadValue::new(text, "a list of separate ranges"))
+        parse(text, 1000)
     }
 }
 
-fn parse_interleaved(text: &str) -> Result<Indices, BadValue> {
-    const MOST: u64 = 200_000;
-    let runs = parse_runs(text)?;
+/// As a message holds them, which is as `Display` wrote them.
+impl TryFrom<String> for Indices {
+    type Error = BadValue;
+
+    fn try_from(text: String) -> Result<Self, BadValue> {
+        parse(&text, 0)
+    }
+}
+
+/// A few bytes of ranges that interleave could unfold to megabytes, so those may hold only `most`.
+fn parse(text: &str, most: u64) -> Result<Indices, BadValue> {
+    let runs = merged(text.split(',').map(parse_run).collect::<Result<_, _>>()?);
     if let Some(set) = Indices::from_separate(&runs) {
         return Ok(set);
-    } else if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > MOST {
-        let wanted = format!("a usable list of indices: ranges that interleave may hold {MOST}");
+    } else if runs.iter().map(|run| u64::from(run.len())).sum::<u64>() > most {
+        let wanted = format!("a usable list of indices: ranges that interleave may hold {most}");
         return Err(BadValue::new(text, &wanted));
     }
     Ok(runs.into_iter().flat_map(Run::iter).collect())
 }
 
 /// Rising. Those without gaps are merged where they overlap.
-fn parse_runs(text: &str) -> Result<Vec<Run>, BadValue> {
-    let mut runs = text.split(',').map(parse_run).collect::<Result<Vec<_>, _>>()?;
+fn merged(mut runs: Vec<Run>) -> Vec<Run> {
     runs.sort_by_key(|run| run.first);
     runs.dedup_by(|next, kept| {
         let merges = kept.step == 1 && next.step == 1 && next.first <= kept.last;
         kept.last = if merges { kept.last.max(next.last) } else { kept.last };
         merges
     });
-    Ok(runs)
+    runs
 }
 
 fn parse_run(text: &str) -> Result<Run, BadValue> {
@@ -218,10 +261,7 @@ impl FromStr for ArraySpec {
         let (indices, throttle) = bare.split_once('%').unwrap_or((&bare, "0"));
         let throttle = number(throttle)
             .ok_or_else(|| BadValue::new(throttle, "a number of tasks to run at once"))?;
-        Ok(Self {
-            indices: parse_interleaved(indices)?,
-            throttle: Some(throttle).filter(|&n| n > 0),
-        })
+        Ok(Self { indices: parse(indices, 200_000)?, throttle: Some(throttle).filter(|&n| n > 0) })
     }
 }
 
@@ -246,26 +286,50 @@ mod tests {
     }
 
     #[test]
-    fn only_a_new_array_may_have_ranges_that_interleave() {
+    fn ranges_that_interleave_are_bounded_and_never_come_in_a_message() {
         use crate::wire::frame::{decode, encode};
         let typed = "0-99:2,1-99:4";
         assert!(decode::<Indices>(&encode(&typed)).is_err());
-        assert!(format!("1_[{typed}]").parse::<crate::id::JobRef>().is_err());
+        assert_eq!("1-9:2,4".parse::<Indices>().unwrap().to_string(), "1,3-5,7,9");
+        assert!("0-1998:2,1".parse::<Indices>().is_err());
         assert!("0-3999998:2,0-4:4".parse::<ArraySpec>().is_err());
         assert_eq!("1-3000000,5,9-4000000".parse::<Indices>().unwrap().to_string(), "1-4000000");
         let set = typed.parse::<ArraySpec>().unwrap().indices;
         assert_eq!(decode::<Indices>(&encode(&set)).unwrap(), set);
     }
 
+    fn sets() -> impl Strategy<Value = Indices> {
+        prop::collection::vec((0..60u32, 0..25u32, 1..5u32), 1..4).prop_map(|runs| {
+            let texts = runs.iter().map(|(a, n, step)| format!("{a}-{}:{step}", a + n));
+            crate::text::join(texts, ",").parse().unwrap()
+        })
+    }
+
+    #[test]
+    fn the_longest_step_does_not_overflow_an_intersection() {
+        let [sparse, all] =
+            ["1-4000000:3999999", "2-4000000"].map(|it| it.parse::<Indices>().unwrap());
+        assert_eq!(sparse.intersection(&all), Indices::one(4_000_000));
+    }
+
     proptest! {
         #![proptest_config(crate::value::seeded())]
+        #[test]
+        fn intersects_as_a_set(set in sets(), one in sets(), other in sets()) {
+            let both: Indices = set.iter().filter(|&it| one.contains(it)).collect();
+            prop_assert_eq!(set.intersects(&one), !both.is_empty());
+            prop_assert_eq!(set.intersection(&one), both);
+            let either = set.iter().filter(|&it| one.contains(it) || other.contains(it));
+            prop_assert_eq!(set.among([&one, &other]), either.collect());
+        }
+
         #[test]
         fn behaves_as_a_set(
             runs in prop::collection::vec((0..40u32, 0..20u32, 1..4u32), 1..4),
             removed in prop::collection::vec(0..60u32, 0..20),
         ) {
             let text = crate::text::join(runs.iter().map(|(a, n, step)| format!("{a}-{}:{step}", a + n)), ",");
-            let mut set = parse_interleaved(&text).unwrap();
+            let mut set = text.parse::<Indices>().unwrap();
             let mut model: BTreeSet<u32> = runs.iter().flat_map(|&(a, n, step)| (a..=a + n).step_by(step as usize)).collect();
             for index in removed {
                 prop_assert_eq!(set.remove(index), model.remove(&index));
