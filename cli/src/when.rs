@@ -40,7 +40,11 @@ fn parse_at<Z: TimeZone>(text: &str, lean: Lean, now: &DateTime<Z>) -> Option<i6
     }
     let local = Parts::read(text, now.date_naive())?.complete(lean, now.naive_local())?;
     // A time that a change of the clocks skips is taken to be an hour later.
-    let in_zone = |local| now.timezone().from_local_datetime(&local).earliest();
+    // One that comes twice is the first, which for the local zone is not always chrono's `earliest`.
+    let in_zone = |local| {
+        let found = now.timezone().from_local_datetime(&local);
+        found.clone().earliest().min(found.latest())
+    };
     Some(in_zone(local).or_else(|| in_zone(local + TimeDelta::hours(1)))?.timestamp())
 }
 

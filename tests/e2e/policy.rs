@@ -111,11 +111,18 @@ fn usage_is_reported_up_the_tree_and_can_be_forgotten() {
 #[test]
 fn a_report_covers_all_of_yesterday_when_the_clocks_changed() {
     let cluster = Cluster::start(SMALL);
-    for (today, yesterday) in [("2025-03-31", "2025-03-30"), ("2025-10-27", "2025-10-26")] {
+    // In Havana it is midnight that comes twice.
+    let (berlin, havana) = ("CET-1CEST,M3.5.0,M10.5.0/3", "CST5CDT,M3.2.0/0,M11.1.0/1");
+    for (zone, today, yesterday, hours) in [
+        (berlin, "2025-03-31", "2025-03-30", 23),
+        (berlin, "2025-10-27", "2025-10-26", 25),
+        (havana, "2025-11-02", "2025-11-01", 24),
+        (havana, "2025-11-03", "2025-11-02", 25),
+    ] {
         let Some(clock) = clock_at(&format!("@{today} 12:00:00")) else { return };
-        let zone = "TZ=CET-1CEST,M3.5.0,M10.5.0/3";
-        let report = cluster.ok(&format!("{zone} {clock} sreport cluster utilization"));
-        let period = format!("{yesterday}T00:00:00 - {yesterday}T23:59:59");
+        let report =
+            cluster.ok(&format!("TZ={zone} {clock} sreport cluster AccountUtilizationByUser"));
+        let period = format!("{yesterday}T00:00:00 - {yesterday}T23:59:59 ({} secs)", hours * 3600);
         assert!(report.contains(&period), "{report}");
     }
 }
