@@ -127,7 +127,7 @@ impl Node {
             let Outage { reason, user, since } = outage.as_ref()?;
             Some(format!(
                 "It {what} {} ago ({reason}, says {user}). {remedy}",
-                (now - *since).short_clock()
+                (now - *since).with_units()
             ))
         };
         let resume = format!("`scontrol update NodeName={} State=RESUME` returns it.", self.name());

@@ -100,7 +100,7 @@ impl Core {
     /// What `sinfo -R` shows.
     pub(super) fn reclaim_outage(&self, node: &Node) -> Option<Outage> {
         let left = node.record.power.reclaimed_at? - self.now;
-        Some(self.outage(format!("Reclaimed in {}", left.short_clock()), "provider"))
+        Some(self.outage(format!("Reclaimed in {}", left.with_units()), "provider"))
     }
 
     /// For a node that has connected again.

@@ -39,7 +39,7 @@ impl Core {
             let text = format!(
                 "It waits for {}, booting for {} so far. A machine is given up after {}.",
                 self.nodes.names(awaited.iter().copied()),
-                (self.now - since.unwrap_or(self.now)).short_clock(),
+                (self.now - since.unwrap_or(self.now)).with_units(),
                 self.config.elastic.boot_timeout
             );
             found.push((BlockerKind::Booting, text));
@@ -104,7 +104,7 @@ impl Core {
     pub(crate) fn explain_power(&self, number: usize) -> Option<(BlockerKind, String)> {
         let (node, elastic) = (&self.nodes[number], &self.config.elastic);
         let (cost, record) = (self.pool_of(number)?.cost, node.record.power);
-        let since = (self.now - record.since).short_clock();
+        let since = (self.now - record.since).with_units();
         Some(match (record.state, record.reclaimed_at) {
             (_, Some(at)) => (
                 BlockerKind::Node,
