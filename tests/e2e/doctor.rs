@@ -72,3 +72,17 @@ fn it_finds_files_in_the_wrong_hands_and_a_user_with_two_uids() {
     assert_fault(&cluster, "chmod 666 cluster/rota.toml; rota doctor", ["anyone can", "o-w"]);
     assert_fault(&cluster, "chown nobody cluster/rota.key; rota doctor", ["to nobody", "chown"]);
 }
+
+/// `srun` would hide a failure by trying again, and `rota doctor` asks each node only once.
+#[test]
+fn a_link_dialled_ahead_to_a_daemon_that_died_is_replaced() {
+    let cluster = Cluster::start(SMALL);
+    // A spare link is kept for a second, so on a busy host a round may miss it.
+    for links in 2..=4 {
+        cluster.ok("srun -w n3 true && sinfo");
+        cluster.kill("n3");
+        cluster.await_output("grep -c 'node n3 is connected' cluster/ctld.log", &links.to_string());
+        let shown = cluster.ok("rota doctor");
+        assert!(shown.contains("reaches every connected node"), "{shown}");
+    }
+}
