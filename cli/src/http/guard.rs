@@ -93,13 +93,17 @@ impl User {
         self.server.client(self.bearer.holder.clone())
     }
 
+    /// Checks the token again, since the turn or the body may have been long in coming.
+    pub fn confirm(&self) -> Result<(), Problem> {
+        valid(&self.server, &self.bearer.digest).map(drop)
+    }
+
     /// Does a command's work in the user's name, on a thread where it may block.
     pub async fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Client) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        // The turn or the body may have been long in coming.
-        valid(&self.server, &self.bearer.digest)?;
+        self.confirm()?;
         let (mut client, turn) = (self.client(), self.turn.clone());
         let done = spawn_blocking(move || {
             let _held = turn;

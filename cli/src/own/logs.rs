@@ -37,8 +37,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { job, follow, step, stderr, attempt, tail }: Arguments) -> Result<u8> {
     let stream = if stderr { Stream::Error } else { Stream::Output };
-    let wanted = Wanted { job, follow, step, stream, attempt, tail };
-    let Outcome { job, failures } = logs::read(&mut Client::new()?, wanted, &mut Terminal)?;
+    let wanted = Wanted { job, follow, step, stream, attempt, tail, after: None };
+    let Outcome { job, failures, .. } = logs::read(&mut Client::new()?, wanted, &mut Terminal)?;
     failures.iter().for_each(report::error);
     match &job.end {
         Some(end) if !failures.is_empty() => {

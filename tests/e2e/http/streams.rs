@@ -65,7 +65,7 @@ fn a_followed_log_ends_cleanly_only_with_its_job() {
     let (cluster, api) = start(SMALL);
     let job = api.submit(
         &cluster,
-        "echo try ${SLURM_RESTART_COUNT-0}; sleep 1000",
+        "echo try ${SLURM_RESTART_COUNT-0}; exec sleep 1000",
         &["-o", "out-%j", "--open-mode=append"],
     );
     let (path, brief) =
@@ -76,12 +76,29 @@ fn a_followed_log_ends_cleanly_only_with_its_job() {
     assert!(cut.next().unwrap().is_err());
 
     cluster.ok(&format!("scontrol requeue {job}"));
-    assert!(whole.any(|line| line == "rota: the job was requeued; attempt 1 follows"));
-    assert!(whole.any(|line| line == "try 1"));
+    let mut next = Vec::from_iter(whole.by_ref().filter(|line| !line.contains("***")).take(2));
+    next.sort();
+    assert_eq!(next, ["rota: the job was requeued; attempt 1 follows", "try 1"]);
     cluster.ok(&format!("scontrol requeuehold {job}"));
     assert!(whole.any(|line| line.ends_with("attempt 2 follows")));
     cluster.ok(&format!("scancel {job}"));
     assert_eq!(Vec::from_iter(whole), ["rota: job 1 is CANCELLED and never started"]);
+}
+
+#[test]
+fn a_followed_log_goes_on_after_an_ended_job_is_requeued_into_the_same_file_or_a_new_one() {
+    let (cluster, api) = start(SMALL);
+    for (change, query, first) in [("true", "", 2), ("true", "&tail=3", 1), ("rm out", "", 2)] {
+        let script = "seq -f ${SLURM_RESTART_COUNT-0}%g 1 $((2 + ${SLURM_RESTART_COUNT-0}))";
+        let job = cluster.submit(&format!("-W -o out --wrap '{script}'"));
+        cluster.ok(&format!("scontrol requeuehold {job}"));
+        let mut lines =
+            api.lines(&format!("jobs/{job}/logs?follow=true{query}")).map(Result::unwrap);
+        let expected = ["01", "02", "rota: the job was requeued; attempt 1 follows"];
+        assert_eq!(Vec::from_iter(lines.by_ref().take(first + 1)), expected[2 - first..]);
+        cluster.ok(&format!("{change}; scontrol release {job}"));
+        assert_eq!(Vec::from_iter(lines), ["11", "12", "13"], "{change} {query}");
+    }
 }
 
 #[test]

@@ -63,7 +63,9 @@ pub async fn read_log(user: User, JobInPath(job): JobInPath, Query(part): Query<
         stream: if part.stream == Some(Output::Stderr) { Stream::Error } else { Stream::Output },
         attempt: part.attempt.map(Whole::narrow),
         tail: part.tail.map(|bytes| bytes.0),
+        after: None,
     };
+    user.confirm()?;
     let (place, mut client) = (user.allowance.open_stream()?, user.client());
     let (pieces, mut waiting) = mpsc::channel(1);
     let read = move || {
@@ -101,7 +103,8 @@ impl Pipe {
     fn read_attempts(&mut self, client: &mut Client, mut wanted: Wanted) -> anyhow::Result<()> {
         let goes_on = wanted.follow && wanted.attempt.is_none() && wanted.step.is_none();
         loop {
-            let Outcome { job, failures } = match logs::read(client, wanted.clone(), self) {
+            let Outcome { job, failures, bookmark } = match logs::read(client, wanted.clone(), self)
+            {
                 // It was cancelled while it waited.
                 Err(error)
                     if self.has_begun && error.downcast_ref().is_some_and(is_wrong_state) =>
@@ -121,6 +124,7 @@ impl Pipe {
             let next = job.attempt + 1;
             self.note(&format!("the job was requeued; attempt {next} follows"))?;
             (wanted.attempt, wanted.tail) = (Some(next), None);
+            wanted.after = bookmark.filter(|_| job.spec.streams.append != Some(false));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A job's output, from its node or from the controller's copy.
 
+mod bookmark;
 mod sources;
 
 use std::io;
@@ -14,6 +15,7 @@ use rota_common::text::printable;
 use rota_common::wire::request::{JobSteps, RefusalKind};
 use rota_common::wire::stream::Stream;
 
+pub use self::bookmark::Bookmark;
 use self::sources::Sources;
 use super::attempt::own_records;
 use crate::client::{Client, no_such_job};
@@ -40,6 +42,8 @@ pub struct Wanted {
     pub attempt: Option<u32>,
     /// Only so many bytes from the end of each file.
     pub tail: Option<u64>,
+    /// Where the attempt before was left. If this one adds to the same file, reading goes on there.
+    pub after: Option<Bookmark>,
 }
 
 pub trait Sink {
@@ -56,10 +60,11 @@ pub struct Outcome {
     pub job: Job,
     /// A sentence for each file that could not be read.
     pub failures: Vec<String>,
+    pub bookmark: Option<Bookmark>,
 }
 
 pub fn read(client: &mut Client, mut wanted: Wanted, sink: &mut dyn Sink) -> Result<Outcome> {
-    let mut sources = Sources::new(client, wanted.tail);
+    let mut sources = Sources::new(client, &wanted);
     let (mut printer, mut pause) = (Printer::new(sink), SHORTEST_PAUSE);
     loop {
         // First, so that what is then read of an ended job is all there is.
@@ -74,7 +79,7 @@ pub fn read(client: &mut Client, mut wanted: Wanted, sink: &mut dyn Sink) -> Res
             }
         }
         if is_last_look {
-            return Ok(Outcome { job: record.job, failures });
+            return Ok(Outcome { job: record.job, failures, bookmark: sources.into_bookmark() });
         }
         printer.sink.caught_up()?;
         pause =

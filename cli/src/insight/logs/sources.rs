@@ -10,7 +10,7 @@ use rota_common::job::Job;
 use rota_common::staging::{LogFile, show_size};
 use rota_common::wire::depot::Item;
 
-use super::Printer;
+use super::{Bookmark, Printer, Wanted};
 use crate::client::Client;
 use crate::staging::{Holder, is_absence};
 
@@ -24,16 +24,24 @@ pub struct Sources {
     depot: Holder,
     nodes: HashMap<Name, Holder>,
     /// How far each file has been printed.
-    positions: HashMap<u32, u64>,
+    bookmarks: HashMap<u32, Bookmark>,
     tail: Option<u64>,
+    /// From the attempt before, until it has been held against this one's file.
+    inherited: Option<Bookmark>,
 }
 
 impl Sources {
-    pub fn new(client: &Client, tail: Option<u64>) -> Self {
+    pub fn new(client: &Client, wanted: &Wanted) -> Self {
         let depot = Holder::depot(client);
         let mut client = client.with_patience(PATIENCE_WITH_NODES.min(client.patience()));
         client.mention_retries = false;
-        Self { client, depot, nodes: HashMap::new(), positions: HashMap::new(), tail }
+        let (tail, inherited) = (wanted.tail, wanted.after.clone());
+        Self { client, depot, nodes: HashMap::new(), bookmarks: HashMap::new(), tail, inherited }
+    }
+
+    /// In the first file, which is a batch script's only one.
+    pub fn into_bookmark(mut self) -> Option<Bookmark> {
+        self.inherited.or(self.bookmarks.remove(&0))
     }
 
     /// Prints what is new in the file, or says why it cannot.
@@ -46,8 +54,8 @@ impl Sources {
         let Some(index) = job.shares().iter().position(|share| share.node == file.host) else {
             return Ok(Some("`srun` wrote it outside the job's nodes, so read it there".into()));
         };
-        let mut tail = self.tail.filter(|_| !self.positions.contains_key(&file.id.part));
-        let position = self.positions.entry(file.id.part).or_default();
+        let mut tail = self.tail.filter(|_| !self.bookmarks.contains_key(&file.id.part));
+        let bookmark = self.bookmarks.entry(file.id.part).or_default();
         let node = self.nodes.entry(file.host.clone()).or_insert_with(|| {
             Holder::logs_on(
                 &file.host,
@@ -65,9 +73,19 @@ impl Sources {
             if let Some(bytes) = tail
                 && let Ok(size) = size(holder, file)
             {
-                (*position, tail) = (size.saturating_sub(bytes), None);
+                (*bookmark, tail) = (Bookmark::at(size.saturating_sub(bytes)), None);
             }
-            match read_to_end(holder, file, position, printer)? {
+            match self.inherited.as_ref().map(|it| it.fits(holder, file)) {
+                Some(Ok(fits)) => {
+                    *bookmark = self.inherited.take().filter(|_| fits).unwrap_or_default()
+                }
+                Some(Err(failure)) => {
+                    failures.push(failure);
+                    continue;
+                }
+                None => {}
+            }
+            match read_to_end(holder, file, bookmark, printer)? {
                 Ok(()) => return Ok(None),
                 Err(failure) => failures.push(failure),
             }
@@ -108,12 +126,13 @@ fn size(holder: &mut Holder, file: &LogFile) -> Result<u64> {
 fn read_to_end(
     holder: &mut Holder,
     file: &LogFile,
-    position: &mut u64,
+    bookmark: &mut Bookmark,
     printer: &mut Printer<'_>,
 ) -> io::Result<Result<()>> {
     loop {
+        let position = bookmark.position();
         let piece = holder.with(|holder| {
-            holder.get(Item::Log(file.id), (*position, PIECE), |content, (start, _)| {
+            holder.get(Item::Log(file.id), (position, PIECE), |content, (start, _)| {
                 let mut bytes = Vec::new();
                 content.read_to_end(&mut bytes).map(|_| (start, bytes))
             })
@@ -122,16 +141,16 @@ fn read_to_end(
             Ok(piece) => piece,
             Err(error) => return Ok(Err(error)),
         };
-        if start > *position {
+        if start > position {
             printer.sink.note(&format!(
                 "warning: {} of {} are left out: the controller keeps only its end, by log_limit in [staging]",
-                show_size(start - *position),
+                show_size(start - position),
                 file.shown()
             ))?;
-        } else if start < *position {
+        } else if start < position {
             printer.sink.note(&format!("{} was emptied, and begins again", file.shown()))?;
         }
-        *position = start + bytes.len() as u64;
+        bookmark.pass(start, &bytes);
         if !bytes.is_empty() {
             printer.print(file, &bytes)?;
         }

@@ -213,7 +213,10 @@ impl Core {
     /// The ended attempt goes to the history, and the job keeps its place in the queue.
     fn queue_again(&mut self, id: JobId) {
         self.mail(id, MailEvent::Requeue);
-        self.pending.changes.superseded.push(Job { context: None, ..self.jobs[id].clone() });
+        let mut ended = Job { context: None, ..self.jobs[id].clone() };
+        // Whatever the cause, its record must say that another attempt follows.
+        ended.end.iter_mut().for_each(|end| end.requeue = true);
+        self.pending.changes.superseded.push(ended);
         let now = self.now;
         self.change_job(id, |job| {
             (job.state, job.attempt, job.submitted) =
