@@ -130,7 +130,7 @@ fn lists_are_filtered_and_paged() {
         ("nodes?state=idle", 400, "unknown field"),
         ("jobs?state=", 422, "state"),
         ("jobs?user=", 422, "Invalid user"),
-        ("jobs?id=1_%5B0-3999998:2,0-4:4%5D", 422, "separate ranges"),
+        ("jobs?id=1_%5B0-3999998:2,0-4:4%5D", 422, "interleave may hold 1000"),
         ("events?id=6_%5B1-5000%5D", 422, "1000 tasks"),
         ("jobs/99", 404, "no job 99"),
         ("jobs/6_10", 404, "no job 6_10"),
