@@ -2,6 +2,7 @@
 
 mod interactive;
 pub mod keyword;
+mod layout_options;
 mod operand;
 pub mod options;
 pub mod query;

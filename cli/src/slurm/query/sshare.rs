@@ -9,7 +9,7 @@ use rota_common::policy::ShareRow;
 
 use super::selection::names;
 use super::{output, print_field_names, yaml};
-use crate::format::ruled::{Parsable, Ruled, Style};
+use crate::format::ruled::{Ruled, Style};
 use crate::format::share::{Row, TABLE};
 use crate::format::{Field, Site, fields, json};
 use crate::getopt::Takes;
@@ -30,6 +30,12 @@ struct Settings {
     style: Style,
 }
 
+impl AsMut<Style> for Settings {
+    fn as_mut(&mut self) -> &mut Style {
+        &mut self.style
+    }
+}
+
 type O = Opt<Settings>;
 
 #[rustfmt::skip]
@@ -47,11 +53,9 @@ const USAGE: Usage<Settings> = Usage {
         O::value('o', &["format"], "FIELDS", "such as Account%30,User",
             |s, text| set(&mut s.format, Some(text.into()))),
         O::flag('e', &["helpformat"], "list the fields", |s, _| set(&mut s.help_format, true)),
-        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
-        O::flag('p', &["parsable"], "end each field with a bar",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::After))),
-        O::flag('P', &["parsable2"], "put a bar between fields",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::Between))),
+        O::NO_HEADER,
+        O::BAR_AFTER,
+        O::BAR_BETWEEN,
         O::flag(' ', &["json"], "print JSON", |s, _| set(&mut s.json, true)),
         O::no_effect('v', &["verbose"], Takes::Nothing, "errors always give their cause"),
         O::clusters(),

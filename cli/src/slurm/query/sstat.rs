@@ -17,7 +17,7 @@ use crate::format::Site;
 use crate::format::history::{self, Entry};
 use crate::format::job::JobRow;
 use crate::format::json::{self, Document};
-use crate::format::ruled::{Parsable, Ruled, Style};
+use crate::format::ruled::{Ruled, Style};
 use crate::format::size::Units;
 use crate::format::step::StepRow;
 use crate::getopt::Takes;
@@ -48,6 +48,12 @@ struct Settings {
     verbose: bool,
 }
 
+impl AsMut<Style> for Settings {
+    fn as_mut(&mut self) -> &mut Style {
+        &mut self.style
+    }
+}
+
 type O = Opt<Settings>;
 
 const USAGE: Usage<Settings> = Usage {
@@ -70,13 +76,9 @@ const USAGE: Usage<Settings> = Usage {
             Ok(())
         }),
         O::flag('e', &["helpformat"], "list the fields", |s, _| set(&mut s.list_fields, true)),
-        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
-        O::flag('p', &["parsable"], "a bar after each field", |s, _| {
-            set(&mut s.style.parsable, Some(Parsable::After))
-        }),
-        O::flag('P', &["parsable2"], "a bar between fields", |s, _| {
-            set(&mut s.style.parsable, Some(Parsable::Between))
-        }),
+        O::NO_HEADER,
+        O::BAR_AFTER,
+        O::BAR_BETWEEN,
         O::flag(' ', &["noconvert"], "memory in bytes", |s, _| set(&mut s.units, Units::Original)),
         O::flag(' ', &["json"], "print JSON", |s, _| set(&mut s.json, true)),
         O::flag('v', &["verbose"], "say what each node answers", |s, _| set(&mut s.verbose, true)),

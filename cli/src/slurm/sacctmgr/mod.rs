@@ -25,7 +25,7 @@ use self::clauses::Clauses;
 use self::edit::Draft;
 use super::keyword::{self, Keyword};
 use crate::client::Client;
-use crate::format::ruled::{Parsable, Style};
+use crate::format::ruled::Style;
 use crate::getopt::Takes;
 use crate::report;
 use crate::usage::{Opt, Usage, set};
@@ -40,6 +40,12 @@ struct Settings {
     style: Style,
 }
 
+impl AsMut<Style> for Settings {
+    fn as_mut(&mut self) -> &mut Style {
+        &mut self.style
+    }
+}
+
 type O = Opt<Settings>;
 
 #[rustfmt::skip]
@@ -48,11 +54,9 @@ const USAGE: Usage<Settings> = Usage {
     operands: "[COMMAND]",
     options: &[
         O::flag('i', &["immediate"], "do not ask before a change", |s, _| set(&mut s.immediate, true)),
-        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
-        O::flag('p', &["parsable"], "end each field with a bar",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::After))),
-        O::flag('P', &["parsable2"], "put a bar between fields",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::Between))),
+        O::NO_HEADER,
+        O::BAR_AFTER,
+        O::BAR_BETWEEN,
         O::flag(' ', &["json"], "show as JSON", |s, _| set(&mut s.json, true)),
         O::flag('Q', &["quiet"], "do not list what was changed", |s, _| set(&mut s.quiet, true)),
         O::flag('r', &["readonly"], "refuse every change", |s, _| set(&mut s.read_only, true)),

@@ -7,7 +7,7 @@ use rota_common::Name;
 use rota_common::job::{JobFilter, JobState};
 use rota_common::value::{TimeLimit, Timestamp, number};
 
-use crate::format::ruled::{Parsable, Style};
+use crate::format::ruled::Style;
 use crate::format::size::Units;
 use crate::getopt::Takes;
 use crate::slurm::query::selection::{self, Chosen, names};
@@ -54,6 +54,12 @@ const LONG: &str = "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,Max
     TRESUsageInMin,TRESUsageInMinNode,TRESUsageInMinTask,TRESUsageInTot,TRESUsageOutMax,\
     TRESUsageOutMaxNode,TRESUsageOutMaxTask,TRESUsageOutAve,TRESUsageOutTot";
 const ONE_DATABASE: &str = "the history is in the controller's database alone";
+
+impl AsMut<Style> for Settings {
+    fn as_mut(&mut self) -> &mut Style {
+        &mut self.style
+    }
+}
 
 type O = Opt<Settings>;
 
@@ -155,13 +161,9 @@ pub const USAGE: Usage<Settings> = Usage {
         O::flag('b', &["brief"], "few fields", |s, _| s.add_fields("JobID,State,ExitCode")),
         O::flag('l', &["long"], "many fields", |s, _| s.add_fields(LONG)),
         O::flag('e', &["helpformat"], "list the fields", |s, _| set(&mut s.list_fields, true)),
-        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
-        O::flag('p', &["parsable"], "a bar after each field", |s, _| {
-            set(&mut s.style.parsable, Some(Parsable::After))
-        }),
-        O::flag('P', &["parsable2"], "a bar between fields", |s, _| {
-            set(&mut s.style.parsable, Some(Parsable::Between))
-        }),
+        O::NO_HEADER,
+        O::BAR_AFTER,
+        O::BAR_BETWEEN,
         O::value(' ', &["delimiter"], "TEXT", "this in place of the bar", |s, text| {
             set(&mut s.style.delimiter, Some(text.into()))
         }),

@@ -14,7 +14,7 @@ use self::rows::{Row, TABLE, Unit};
 use self::tally::Tally;
 use super::selection::names;
 use super::{output, standalone, yaml};
-use crate::format::ruled::{Parsable, Ruled, Style};
+use crate::format::ruled::{Ruled, Style};
 use crate::format::{Site, json};
 use crate::getopt::Takes;
 use crate::slurm::keyword::{self, Keyword};
@@ -40,6 +40,12 @@ struct Settings {
     group: bool,
 }
 
+impl AsMut<Style> for Settings {
+    fn as_mut(&mut self) -> &mut Style {
+        &mut self.style
+    }
+}
+
 type O = Opt<Settings>;
 
 #[rustfmt::skip]
@@ -51,11 +57,9 @@ const USAGE: Usage<Settings> = Usage {
             |s, text| set(&mut s.unit, keyword::find(rows::UNITS, text, "unit")?.1)),
         O::value('T', &["tres"], "NAMES", "such as cpu,mem,gres/gpu, or ALL",
             |s, text| set(&mut s.tres, names(&text.to_lowercase()))).env("SREPORT_TRES"),
-        O::flag('n', &["noheader"], "print no header", |s, _| set(&mut s.style.no_header, true)),
-        O::flag('p', &["parsable"], "end each field with a bar",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::After))),
-        O::flag('P', &["parsable2"], "put a bar between fields",
-            |s, _| set(&mut s.style.parsable, Some(Parsable::Between))),
+        O::NO_HEADER,
+        O::BAR_AFTER,
+        O::BAR_BETWEEN,
         O::flag(' ', &["json"], "print JSON", |s, _| set(&mut s.json, true)),
         O::flag('a', &["all_clusters"], "report on every cluster, which is this one", |_, _| Ok(())),
         O::no_effect('Q', &["quiet"], Takes::Nothing, "only the report is printed"),
