@@ -67,6 +67,7 @@ impl World {
         let dying = self.dice.up_to(self.config.kill_wait.seconds());
         match order {
             Order::Stop(cause) => supervisor.stop(cause, dying),
+            Order::Kill(cause) => supervisor.stop(cause, Span(0)),
             Order::Clock(clock) if supervisor.stopped.is_none() => supervisor.clock = clock,
             Order::Signal { .. } if self.dice.percent(50) => supervisor.stop(Cause::Exited, dying),
             _ => return,
