@@ -122,6 +122,11 @@ pub enum ToNode {
     },
     /// The same for a run that the controller has given up or never knew. No epilog is run.
     Abandon(RunId),
+    /// SIGKILL alone for all the run's steps. A `Release` that follows adds no SIGTERM.
+    Kill {
+        run: RunId,
+        cause: Cause,
+    },
     /// The step's outcome is on the controller's disk.
     Forget(StepKey),
     /// The node's `Drain` is on the controller's disk.

@@ -221,6 +221,7 @@ impl Ledger {
                 self.release(run, cause, true);
             }
             ToNode::Abandon(run) => self.release(run, self.given_up(), false),
+            ToNode::Kill { run, cause } => self.stop_all(run, &cause, Order::Kill),
             ToNode::Forget(step) => self.forget(step),
             // These concern the link.
             ToNode::Welcome { .. }
@@ -238,7 +239,7 @@ impl Ledger {
             let cause = Cause::NodeFailed { node: self.node.clone(), error: error.clone() };
             run.closed.get_or_insert(cause.clone());
             self.drain(error);
-            self.stop_all(id, &cause);
+            self.stop_all(id, &cause, Order::Stop);
         }
         self.live_steps(id).into_iter().for_each(|key| self.spawn(key, now));
         self.advance(id);

@@ -4,7 +4,7 @@ use rota_common::id::RunId;
 use rota_common::job::Cause;
 use rota_common::wire::node::FromNode;
 
-use super::{Effect, Ledger, Release};
+use super::{Effect, Ledger, Order, Release};
 
 impl Ledger {
     pub(super) fn release(&mut self, id: RunId, cause: Cause, with_epilog: bool) {
@@ -14,7 +14,7 @@ impl Ledger {
         if run.release == Release::NotYet {
             run.release = Release::Due { with_epilog };
             run.closed.get_or_insert(cause.clone());
-            self.stop_all(id, &cause);
+            self.stop_all(id, &cause, Order::Stop);
         }
         self.advance(id);
     }

@@ -97,8 +97,8 @@ impl Ledger {
         }
     }
 
-    pub(super) fn stop_all(&mut self, run: RunId, cause: &Cause) {
-        self.live_steps(run).into_iter().for_each(|key| self.stop(key, cause.clone(), Order::Stop));
+    pub(super) fn stop_all(&mut self, run: RunId, cause: &Cause, order: fn(Cause) -> Order) {
+        self.live_steps(run).into_iter().for_each(|key| self.stop(key, cause.clone(), order));
     }
 
     fn tell(&mut self, key: StepKey, order: Order) {

@@ -77,6 +77,7 @@ fn effects(ledger: &mut Ledger) -> Vec<String> {
         Effect::Epilog(_) => "epilog".into(),
         Effect::Spawn(launch) => format!("spawn {}", launch.step),
         Effect::Tell(key, Order::Stop(_)) => format!("stop {}", key.step),
+        Effect::Tell(key, Order::Kill(_)) => format!("kill {}", key.step),
         Effect::Tell(key, _) => format!("tell {}", key.step),
         Effect::RemoveRun(_) => "remove run".into(),
         Effect::RemoveStep(key) => format!("remove {}", key.step),
@@ -172,6 +173,14 @@ fn signals_and_notes_reach_only_their_targets() {
     assert_eq!(after(ledger, signal(SignalTarget::Everything)), ["tell batch", "tell 0"]);
     assert!(after(ledger, signal(SignalTarget::Step(StepId::Numbered(1)))).is_empty());
     assert_eq!(after(ledger, [ToNode::Notify { run: RUN, message: "x".into() }]), ["tell batch"]);
+}
+
+#[test]
+fn a_kill_reaches_every_step_of_the_run() {
+    let ledger = &mut empty(false);
+    after(ledger, [launch(BATCH), launch(FIRST)]);
+    let kill = ToNode::Kill { run: RUN, cause: Cause::Reclaimed { node: "n1".into() } };
+    assert_eq!(after(ledger, [kill]), ["kill batch", "kill 0"]);
 }
 
 #[test]

@@ -15,7 +15,6 @@ use crate::jobs::{can_requeue, held, survives_loss};
 use crate::timers::Timer;
 use crate::{Core, Outcome};
 
-const SIGKILL: i32 = 9;
 const SIGTERM: i32 = 15;
 /// A machine that is still there after its deadline has so long to hand in what its jobs left.
 const LAST_REPORTS: Span = Span::from_seconds(5);
@@ -127,15 +126,15 @@ impl Core {
         }
         self.timers.set(Timer::Power(name.clone()), Some(deadline + LAST_REPORTS));
         for id in self.tenant_jobs(number) {
-            let (job, cause) = (&self.jobs[id], Cause::Reclaimed { node: name.clone() });
-            let run = job.run_id();
+            let (run, cause) = (self.jobs[id].run_id(), Cause::Reclaimed { node: name.clone() });
+            // Before the release, whose SIGTERM would start a save that is then cut short.
+            self.tell(&name, ToNode::Kill { run, cause: cause.clone() });
+            let job = &self.jobs[id];
             if let Some(end) = reclaimed_end(job, self.now) {
                 self.begin_ending(id, end, None);
             } else if job.end.is_none() {
                 self.tell(&name, ToNode::Release { job: Box::new(self.allocation(job)), cause });
             }
-            let target = SignalTarget::Everything;
-            self.tell(&name, ToNode::Signal { run, signal: SIGKILL, target });
         }
     }
 }

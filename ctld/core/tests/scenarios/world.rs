@@ -137,10 +137,11 @@ impl World {
                     Effect::Launch { link, launch, .. } => {
                         self.scripts.insert(launch.job.run.job, (link, launch.key()));
                     }
-                    Effect::Send { link, message: ToNode::Release { job, .. } } => {
+                    Effect::Send { link, message: ToNode::Release { ref job, .. } } => {
                         self.scripts.remove(&job.run.job);
                         reports
                             .push_back(Input::Report { link, report: FromNode::Released(job.run) });
+                        self.unheeded.extend(has_pools.then_some(effect));
                     }
                     other => self.unheeded.extend(has_pools.then_some(other)),
                 }

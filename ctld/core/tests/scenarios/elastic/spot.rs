@@ -18,11 +18,15 @@ impl Cloud {
     /// Since the last time, as in `spota1 15 Everything`.
     fn signals(&mut self) -> Vec<String> {
         let sent = self.world.unheeded.extract_if(.., |it| matches!(it, Effect::Send { .. }));
-        let signals = sent.filter_map(|effect| match effect {
-            Effect::Send { link, message: ToNode::Signal { signal, target, .. } } => {
-                Some(format!("{} {signal} {target:?}", self.links[&link]))
-            }
-            _ => None,
+        let signals = sent.filter_map(|effect| {
+            let Effect::Send { link, message } = effect else { return None };
+            let what = match message {
+                ToNode::Signal { signal, target, .. } => format!("{signal} {target:?}"),
+                ToNode::Kill { .. } => "kill".into(),
+                ToNode::Release { .. } => "release".into(),
+                _ => return None,
+            };
+            Some(format!("{} {what}", self.links[&link]))
         });
         signals.collect()
     }
@@ -107,7 +111,7 @@ fn at_the_deadline_a_job_is_killed_and_keeps_its_place() {
     cloud.reclaim("root", "spota1", minutes(9)).unwrap();
     assert_eq!(cloud.signals(), ["spota1 10 Steps"]);
     cloud.pass(minutes(2));
-    assert_eq!(cloud.signals(), ["spota1 9 Everything"]);
+    assert_eq!(cloud.signals(), ["spota1 kill", "spota1 release"]);
     cloud.obey();
     assert_eq!([cloud.nodes_of(first), cloud.status(second)], ["spotb1", "AtCap"]);
 }
@@ -134,7 +138,7 @@ fn with_no_kill_only_the_lost_worker_is_signalled_and_no_longer_paid_for() {
     cloud.reclaim("root", "spota1", minutes(60)).unwrap();
     assert_eq!(cloud.signals(), ["spota1 15 Everything"]);
     cloud.pass(minutes(120));
-    assert_eq!(cloud.signals(), ["spota1 9 Everything"]);
+    assert_eq!(cloud.signals(), ["spota1 kill", "spota1 release"]);
     let job = cloud.view(job).job;
     assert_eq!((job.state, job.attempt), (JobState::Running, 0));
     assert_eq!(job.cost(cloud.now).unwrap().0 / 10_000, 2 * 45 + 12 + 2 * 13);
